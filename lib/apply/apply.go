@@ -11,11 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/stretcher/stretcher/lib/cli"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/hook"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/redact"
-	"github.com/stretcher/stretcher/lib/internal/stage"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/host/hook"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -34,8 +34,8 @@ func Run(ctx context.Context, p cli.Process, o Options) int {
 	rec, err := readRecord(ctx, p.Stdin)
 	code := cli.ExitOK
 	if err != nil {
-		rec = stage.NewRecord()
-		stage.Fail(rec, log, err)
+		rec = record.NewRecord()
+		record.Fail(rec, log, err)
 	} else if rec.Status == job.Pending || rec.Status == job.Failed {
 		d := &deploy{Options: o, process: p, log: log, rec: rec, started: time.Now()}
 		if o.HookStdoutFD != 0 {
@@ -47,7 +47,7 @@ func Run(ctx context.Context, p cli.Process, o Options) int {
 		}
 	}
 	rec.Manifest, rec.ManifestURL = nil, redact.URL(rec.ManifestURL)
-	return max(code, stage.Finish(p.Stdout, log, rec))
+	return max(code, record.Finish(p.Stdout, log, rec))
 }
 
 // readRecord outwaits a signal for a moment: the stage before has had it too,
@@ -55,12 +55,12 @@ func Run(ctx context.Context, p cli.Process, o Options) int {
 func readRecord(ctx context.Context, stdin io.Reader) (*job.Record, error) {
 	ctx, cancel := outlast(ctx, 5*time.Second)
 	defer cancel()
-	data, err := stage.ReadInput(ctx, stdin)
+	data, err := record.ReadInput(ctx, stdin)
 	if err != nil {
 		return nil, err
 	}
-	rec, err := stage.Decode(data)
-	if errors.Is(err, stage.ErrNoRecord) {
+	rec, err := record.Decode(data)
+	if errors.Is(err, record.ErrNoRecord) {
 		err = hint.With(err, "st-verify makes one from a manifest: st-verify < deploy.yml | st-apply")
 	}
 	return rec, err

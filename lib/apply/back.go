@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/stretcher/stretcher/lib/internal/filter"
-	"github.com/stretcher/stretcher/lib/internal/state"
+	"github.com/stretcher/stretcher/lib/internal/host/state"
+	"github.com/stretcher/stretcher/lib/internal/release/exclude"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -39,7 +39,7 @@ func (d *deploy) spareLater() error {
 		if later.Seq <= origin || later.Protects == nil {
 			continue
 		}
-		rules, _, err := filter.New(nil, later.Protects)
+		rules, _, err := exclude.New(nil, later.Protects)
 		if err != nil {
 			return fmt.Errorf("read the excludes of release %s: %w", later.Release, err)
 		}

@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/stretcher/stretcher/lib/cli"
-	"github.com/stretcher/stretcher/lib/internal/dirs"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
-	"github.com/stretcher/stretcher/lib/internal/hook"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/manifest"
-	"github.com/stretcher/stretcher/lib/internal/member"
-	"github.com/stretcher/stretcher/lib/internal/stage"
-	"github.com/stretcher/stretcher/lib/internal/state"
+	"github.com/stretcher/stretcher/lib/internal/fleet/rollout"
+	"github.com/stretcher/stretcher/lib/internal/host/dirs"
+	"github.com/stretcher/stretcher/lib/internal/host/hook"
+	"github.com/stretcher/stretcher/lib/internal/host/state"
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -50,7 +50,7 @@ type deploy struct {
 	archive *os.File
 	files   files
 
-	member     *member.Member
+	member     *rollout.Member
 	hasAppLock bool
 }
 
@@ -63,7 +63,7 @@ func (d *deploy) run(ctx context.Context) {
 			err = d.rehearse(ctx)
 		}
 		if err != nil {
-			stage.Fail(d.rec, d.log, err)
+			record.Fail(d.rec, d.log, err)
 		}
 		return
 	}
@@ -74,7 +74,7 @@ func (d *deploy) run(ctx context.Context) {
 		err = d.checkReplay(ctx)
 	}
 	if err != nil {
-		stage.Fail(d.rec, d.log, err)
+		record.Fail(d.rec, d.log, err)
 		d.reportEarlyFailure(ctx)
 	}
 	if d.rec.Status != job.Pending {

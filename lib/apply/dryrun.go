@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stretcher/stretcher/lib/internal/tree"
+	"github.com/stretcher/stretcher/lib/internal/host/tree"
 	"github.com/stretcher/stretcher/lib/job"
 )
 

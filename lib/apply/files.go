@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/archive"
-	"github.com/stretcher/stretcher/lib/internal/checksum"
-	"github.com/stretcher/stretcher/lib/internal/dirs"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/layout"
-	"github.com/stretcher/stretcher/lib/internal/tree"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/host/dirs"
+	"github.com/stretcher/stretcher/lib/internal/host/releasedir"
+	"github.com/stretcher/stretcher/lib/internal/host/tree"
+	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -56,8 +56,8 @@ func (d *deploy) openFiles() error {
 	return err
 }
 
-func (d *deploy) layout() layout.Dest {
-	return layout.Dest{Path: d.rec.Manifest.Dest, NoFsync: d.NoFsync}
+func (d *deploy) layout() releasedir.Dest {
+	return releasedir.Dest{Path: d.rec.Manifest.Dest, NoFsync: d.NoFsync}
 }
 
 func (d *deploy) spec(m *job.Manifest, f *os.File) (tree.Spec, error) {

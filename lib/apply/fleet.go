@@ -5,16 +5,16 @@ import (
 	"errors"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/member"
-	"github.com/stretcher/stretcher/lib/internal/stage"
-	"github.com/stretcher/stretcher/lib/internal/state"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/fleet/rollout"
+	"github.com/stretcher/stretcher/lib/internal/host/state"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-func (d *deploy) newMember() *member.Member {
-	return &member.Member{Log: d.log, Record: d.rec, SessionTTL: time.Duration(d.SessionTTL), Yield: func() error {
+func (d *deploy) newMember() *rollout.Member {
+	return &rollout.Member{Log: d.log, Record: d.rec, SessionTTL: time.Duration(d.SessionTTL), Yield: func() error {
 		if d.store.Held(urgentLock(d.rec.Manifest.App)) {
-			return member.Stop{Status: job.Superseded, Reason: "someone is going back to an earlier release on this host"}
+			return rollout.Stop{Status: job.Superseded, Reason: "someone is going back to an earlier release on this host"}
 		}
 		return nil
 	}}
@@ -26,7 +26,7 @@ func (d *deploy) join(ctx context.Context) error {
 		return nil
 	}
 	live, ok := d.history.LastGood()
-	return d.member.Join(ctx, member.Host{
+	return d.member.Join(ctx, rollout.Host{
 		HasRelease: ok && live.Seq == d.history.Live && live.Release == d.rec.Release,
 		Empty:      !d.holdsRelease() && state.Scope(d.rec.Manifest.Dest) == d.rec.Manifest.Dest,
 		Forced:     d.Force,
@@ -35,11 +35,11 @@ func (d *deploy) join(ctx context.Context) error {
 
 // settle gives the job the status that follows from an error, or from none.
 func (d *deploy) settle(err error) {
-	switch stop, stopped := errors.AsType[member.Stop](err); {
+	switch stop, stopped := errors.AsType[rollout.Stop](err); {
 	case err == nil:
 		d.rec.Status = job.Deployed
 	case !stopped:
-		stage.Fail(d.rec, d.log, err)
+		record.Fail(d.rec, d.log, err)
 	default:
 		d.rec.Status, d.rec.Reason = stop.Status, stop.Reason
 	}
@@ -53,16 +53,16 @@ func (d *deploy) leave(signalled context.Context) {
 		d.member.Tell(ctx, d.rec.Status, false)
 		return
 	}
-	condition := member.Broken
+	condition := rollout.Broken
 	switch {
 	case d.phase == preparing:
-		condition = member.Untouched
+		condition = rollout.Untouched
 	case d.rec.Status == job.Deployed:
-		condition = member.Proven
+		condition = rollout.Proven
 	case d.phase == disrupting:
-		condition = member.Unchanged
+		condition = rollout.Unchanged
 	case d.rec.Status == job.RolledBack:
-		condition = member.Restored
+		condition = rollout.Restored
 	}
 	d.member.Leave(ctx, condition, signalled.Err() != nil)
 }
@@ -82,6 +82,6 @@ func (d *deploy) reportEarlyFailure(ctx context.Context) {
 			defer lock.Release()
 		}
 	}
-	_ = d.member.Join(context.WithoutCancel(ctx), member.Host{}) // for a failed job it only warns
+	_ = d.member.Join(context.WithoutCancel(ctx), rollout.Host{}) // for a failed job it only warns
 	d.leave(ctx)
 }

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/health"
-	"github.com/stretcher/stretcher/lib/internal/hook"
-	"github.com/stretcher/stretcher/lib/internal/stage"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/host/health"
+	"github.com/stretcher/stretcher/lib/internal/host/hook"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -94,7 +94,7 @@ func (d *deploy) hookEnv(r *release) []string {
 		env = append(env, name+"="+m.Commands.Env[name])
 	}
 	if index := d.process.Getenv("CONSUL_INDEX"); index != "" {
-		env = append(env, stage.OuterIndex+"="+index)
+		env = append(env, record.OuterIndex+"="+index)
 	}
 	var eventID, dir string
 	if r.dir != "" {

@@ -8,16 +8,16 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/stretcher/stretcher/lib/internal/layout"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/tree"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/host/releasedir"
+	"github.com/stretcher/stretcher/lib/internal/host/tree"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
 // linked is the symlink strategy: each deploy has a directory, and a link says which is live.
 type linked struct {
 	spec    tree.Spec
-	dest    layout.Dest
+	dest    releasedir.Dest
 	log     *logging.Logger
 	release *release
 	built   tree.Report
@@ -63,7 +63,7 @@ func (l *linked) commit() (tree.Report, error) {
 	return l.built, switchTo(l.dest, l.log, l.release.dir)
 }
 
-func switchTo(dest layout.Dest, log *logging.Logger, name string) error {
+func switchTo(dest releasedir.Dest, log *logging.Logger, name string) error {
 	err := dest.Switch(name)
 	if err == nil {
 		log.Infof("switched current to releases/%s", name)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/state"
-	"github.com/stretcher/stretcher/lib/internal/tree"
+	"github.com/stretcher/stretcher/lib/internal/host/state"
+	"github.com/stretcher/stretcher/lib/internal/host/tree"
 	"github.com/stretcher/stretcher/lib/job"
 )
 

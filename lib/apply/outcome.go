@@ -7,11 +7,11 @@ import (
 	"math"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/cache"
-	"github.com/stretcher/stretcher/lib/internal/checksum"
-	"github.com/stretcher/stretcher/lib/internal/metrics"
-	"github.com/stretcher/stretcher/lib/internal/state"
-	"github.com/stretcher/stretcher/lib/internal/tree"
+	"github.com/stretcher/stretcher/lib/internal/host/cache"
+	"github.com/stretcher/stretcher/lib/internal/host/metrics"
+	"github.com/stretcher/stretcher/lib/internal/host/state"
+	"github.com/stretcher/stretcher/lib/internal/host/tree"
+	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 	"github.com/stretcher/stretcher/lib/job"
 )
 

@@ -7,11 +7,11 @@ import (
 	"os"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/filter"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/redact"
-	"github.com/stretcher/stretcher/lib/internal/state"
-	"github.com/stretcher/stretcher/lib/internal/tree"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/host/state"
+	"github.com/stretcher/stretcher/lib/internal/host/tree"
+	"github.com/stretcher/stretcher/lib/internal/release/exclude"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -92,7 +92,7 @@ func (d *deploy) restoreFiles(ctx context.Context, good state.Deploy) error {
 	}
 	// What only the failed release protects may already be data that is worth keeping.
 	if failed, ok := d.files.(*synced); ok {
-		spec.Spare = []*filter.Filter{failed.pending.Filter()}
+		spec.Spare = []*exclude.Filter{failed.pending.Filter()}
 	}
 	pending, err := tree.Stage(ctx, spec)
 	if err != nil {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/hook"
-	"github.com/stretcher/stretcher/lib/internal/tree"
+	"github.com/stretcher/stretcher/lib/internal/host/hook"
+	"github.com/stretcher/stretcher/lib/internal/host/tree"
 	"github.com/stretcher/stretcher/lib/job"
 )
 

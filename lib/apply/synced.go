@@ -7,11 +7,11 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/stretcher/stretcher/lib/internal/dirfd"
-	"github.com/stretcher/stretcher/lib/internal/layout"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/state"
-	"github.com/stretcher/stretcher/lib/internal/tree"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
+	"github.com/stretcher/stretcher/lib/internal/host/releasedir"
+	"github.com/stretcher/stretcher/lib/internal/host/state"
+	"github.com/stretcher/stretcher/lib/internal/host/tree"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -29,7 +29,7 @@ type synced struct {
 
 // prepare is called once dest is locked.
 func (s *synced) prepare() error {
-	if err := layout.Guard(s.spec.Dest, string(s.strategy)); err != nil {
+	if err := releasedir.Guard(s.spec.Dest, string(s.strategy)); err != nil {
 		return err
 	}
 	s.spec.Receipt = s.store.Receipt(tree.Resolve(s.spec.Dest))

@@ -16,9 +16,9 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/manual"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/manual"
 )
 
 // The exit codes of every command.

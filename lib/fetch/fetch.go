@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/stretcher/stretcher/lib/cli"
-	"github.com/stretcher/stretcher/lib/internal/event"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/manifest"
-	"github.com/stretcher/stretcher/lib/internal/pause"
-	"github.com/stretcher/stretcher/lib/internal/redact"
-	"github.com/stretcher/stretcher/lib/internal/source"
-	"github.com/stretcher/stretcher/lib/internal/stage"
-	"github.com/stretcher/stretcher/lib/internal/trust"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/pause"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/release/trigger"
+	"github.com/stretcher/stretcher/lib/internal/release/trust"
+	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -34,19 +34,19 @@ func Run(ctx context.Context, p cli.Process, options Options) int {
 		log.Error(err)
 		return cli.ExitUsage
 	}
-	rec := stage.NewRecord()
-	stage.KeepLog(rec, log)
+	rec := record.NewRecord()
+	record.KeepLog(rec, log)
 	if err := f.fetch(ctx, rec); err != nil {
-		stage.Fail(rec, log, err)
+		record.Fail(rec, log, err)
 		rec.ManifestURL = redact.URL(rec.ManifestURL) // from here on it is only shown
 	}
-	return stage.Finish(p.Stdout, log, rec)
+	return record.Finish(p.Stdout, log, rec)
 }
 
 type fetcher struct {
 	process  cli.Process
 	log      *logging.Logger
-	client   *source.Client
+	client   *store.Client
 	policy   *trust.Policy
 	maxDelay time.Duration
 }
@@ -56,7 +56,7 @@ func newFetcher(p cli.Process, options Options, log *logging.Logger) (*fetcher, 
 	if err != nil {
 		return nil, err
 	}
-	client, err := source.New(options.SourceFlags, log)
+	client, err := store.New(options.SourceFlags, log)
 	if err != nil {
 		return nil, err
 	}
@@ -65,23 +65,23 @@ func newFetcher(p cli.Process, options Options, log *logging.Logger) (*fetcher, 
 
 // fetch fills in rec. The manifest goes in last: a record that fails here must run no hook.
 func (f *fetcher) fetch(ctx context.Context, rec *job.Record) error {
-	trigger, err := f.readTrigger(ctx)
-	rec.Event, rec.ManifestURL = trigger.Event, trigger.URL
+	asked, err := f.readTrigger(ctx)
+	rec.Event, rec.ManifestURL = asked.Event, asked.URL
 	if err != nil {
 		return err
 	}
-	if trigger.Skip != "" {
-		stage.Skip(rec, f.log, trigger.Skip)
+	if asked.Skip != "" {
+		record.Skip(rec, f.log, asked.Skip)
 		return nil
 	}
-	data, err := f.download(ctx, trigger.URL)
+	data, err := f.download(ctx, asked.URL)
 	if err != nil {
 		return err
 	}
 	rec.Release = manifest.Release(data)
 	m, err := f.resolve(data)
 	if err != nil {
-		return fmt.Errorf("manifest %s: %w", redact.URL(trigger.URL), err)
+		return fmt.Errorf("manifest %s: %w", redact.URL(asked.URL), err)
 	}
 	if m, err = f.avoidHalted(ctx, rec, m); err != nil {
 		return err
@@ -94,18 +94,18 @@ func (f *fetcher) fetch(ctx context.Context, rec *job.Record) error {
 	return nil
 }
 
-func (f *fetcher) readTrigger(ctx context.Context) (event.Trigger, error) {
-	input, err := stage.ReadInput(ctx, f.process.Stdin)
+func (f *fetcher) readTrigger(ctx context.Context) (trigger.Trigger, error) {
+	input, err := record.ReadInput(ctx, f.process.Stdin)
 	if err != nil {
-		return event.Trigger{}, err
+		return trigger.Trigger{}, err
 	}
-	trigger, err := event.Read(input, f.process.Getenv)
-	if trigger.Older == 1 {
+	asked, err := trigger.Read(input, f.process.Getenv)
+	if asked.Older == 1 {
 		f.log.Infof("passed over 1 older event")
-	} else if trigger.Older > 1 {
-		f.log.Infof("passed over %d older events", trigger.Older)
+	} else if asked.Older > 1 {
+		f.log.Infof("passed over %d older events", asked.Older)
 	}
-	return trigger, err
+	return asked, err
 }
 
 // download returns a manifest that the policy accepts. A URL that is not allowed

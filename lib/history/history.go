@@ -12,12 +12,12 @@ import (
 	"strings"
 
 	"github.com/stretcher/stretcher/lib/cli"
-	"github.com/stretcher/stretcher/lib/internal/dirs"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/stage"
-	"github.com/stretcher/stretcher/lib/internal/state"
-	"github.com/stretcher/stretcher/lib/internal/tree"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/host/dirs"
+	"github.com/stretcher/stretcher/lib/internal/host/state"
+	"github.com/stretcher/stretcher/lib/internal/host/tree"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -47,15 +47,15 @@ func Run(_ context.Context, p cli.Process, o Options) int {
 		return cli.ExitOK
 	}
 
-	rec := stage.NewRecord()
-	stage.KeepLog(rec, log)
+	rec := record.NewRecord()
+	record.KeepLog(rec, log)
 	if err == nil {
 		err = repeat(rec, log, dest, o.ID)
 	}
 	if err != nil {
-		stage.Fail(rec, log, err)
+		record.Fail(rec, log, err)
 	}
-	return stage.Finish(p.Stdout, log, rec)
+	return record.Finish(p.Stdout, log, rec)
 }
 
 func load(p cli.Process, o Options, log *logging.Logger) (state.Dest, error) {

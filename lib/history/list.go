@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/state"
-	"github.com/stretcher/stretcher/lib/internal/table"
+	"github.com/stretcher/stretcher/lib/internal/command/table"
+	"github.com/stretcher/stretcher/lib/internal/host/state"
 	"github.com/stretcher/stretcher/lib/job"
 )
 

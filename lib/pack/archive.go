@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/chunk"
-	"github.com/stretcher/stretcher/lib/internal/index"
+	"github.com/stretcher/stretcher/lib/internal/archive/chunk"
+	"github.com/stretcher/stretcher/lib/internal/archive/index"
 )
 
 // packed is a finished archive, still under a temporary name.

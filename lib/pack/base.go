@@ -14,12 +14,12 @@ import (
 	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/archive"
-	"github.com/stretcher/stretcher/lib/internal/checksum"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/index"
-	"github.com/stretcher/stretcher/lib/internal/manifest"
-	"github.com/stretcher/stretcher/lib/internal/redact"
-	"github.com/stretcher/stretcher/lib/internal/source"
+	"github.com/stretcher/stretcher/lib/internal/archive/index"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/release/checksum"
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/store"
 )
 
 const (
@@ -36,10 +36,10 @@ func (k *packer) readBase(ctx context.Context, out *output) (*index.Times, error
 	}
 	url := cmp.Or(k.options.Base, k.stored.url(manifest.LatestName))
 	text, err := k.client.ReadAll(ctx, url, manifest.MaxSize)
-	if errors.Is(err, source.ErrNotFound) && k.options.Base != "" {
+	if errors.Is(err, store.ErrNotFound) && k.options.Base != "" {
 		k.log.Warnf("--base %s does not exist, so no mtimes are kept", redact.URL(url))
 		return nil, nil
-	} else if errors.Is(err, source.ErrNotFound) {
+	} else if errors.Is(err, store.ErrNotFound) {
 		k.log.Infof("no previous release at %s", redact.URL(url))
 		return nil, nil
 	}
@@ -48,7 +48,7 @@ func (k *packer) readBase(ctx context.Context, out *output) (*index.Times, error
 		times, err = k.baseTimes(ctx, out, text)
 	}
 	switch {
-	case errors.Is(err, source.ErrNotFound):
+	case errors.Is(err, store.ErrNotFound):
 		k.log.Warnf("the archive of the previous release is gone, so its mtimes cannot be kept")
 		return nil, nil
 	case ctx.Err() != nil:
@@ -72,7 +72,7 @@ func (k *packer) baseTimes(ctx context.Context, out *output, text []byte) (*inde
 	if name, ok := k.served.name(src); ok && k.served != k.stored { // the build host may not reach the hosts' server
 		src = k.stored.url(name)
 	}
-	if data, _, err := k.client.Peek(ctx, index.URL(src), source.Span{Length: index.MaxSize}, source.Options{}); err == nil {
+	if data, _, err := k.client.Peek(ctx, index.URL(src), store.Span{Length: index.MaxSize}, store.Options{}); err == nil {
 		if layout, times, err := index.Decode(data); err == nil && hex.EncodeToString(layout.Archive[:]) == m.Checksum {
 			return times, nil
 		}
@@ -82,7 +82,7 @@ func (k *packer) baseTimes(ctx context.Context, out *output, text []byte) (*inde
 	if err != nil {
 		return nil, err
 	}
-	result, err := k.client.Download(ctx, src, fileSink{file}, source.Options{Connections: baseConnections})
+	result, err := k.client.Download(ctx, src, fileSink{file}, store.Options{Connections: baseConnections})
 	if err != nil {
 		return nil, err
 	}

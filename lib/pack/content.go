@@ -8,7 +8,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/stretcher/stretcher/lib/internal/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
 )
 
 // maxHeld is the size of the largest file that is read only once.

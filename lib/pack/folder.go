@@ -5,8 +5,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/manifest"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 )
 
 // folder is a URL under which files are named.

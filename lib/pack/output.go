@@ -11,8 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/dirs"
-	"github.com/stretcher/stretcher/lib/internal/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/host/dirs"
 )
 
 // The cache keeps the newest releases. It keeps more while they are young,

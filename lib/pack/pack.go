@@ -15,14 +15,14 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/stretcher/stretcher/lib/cli"
-	"github.com/stretcher/stretcher/lib/internal/chunk"
-	"github.com/stretcher/stretcher/lib/internal/filter"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/manifest"
-	"github.com/stretcher/stretcher/lib/internal/progress"
-	"github.com/stretcher/stretcher/lib/internal/redact"
-	"github.com/stretcher/stretcher/lib/internal/source"
-	"github.com/stretcher/stretcher/lib/internal/stage"
+	"github.com/stretcher/stretcher/lib/internal/archive/chunk"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/progress"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/release/exclude"
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -56,11 +56,11 @@ func Run(ctx context.Context, p cli.Process, options Options) int {
 		k.log.Error(err)
 		return cli.ExitUsage
 	}
-	rec := stage.NewRecord()
+	rec := record.NewRecord()
 	if err := k.pack(ctx, rec); err != nil {
-		stage.Fail(rec, k.log, err)
+		record.Fail(rec, k.log, err)
 	}
-	return stage.Finish(p.Stdout, k.log, rec)
+	return record.Finish(p.Stdout, k.log, rec)
 }
 
 type packer struct {
@@ -69,9 +69,9 @@ type packer struct {
 	log     *logging.Logger
 	bar     *progress.Bar // or nil
 
-	client         *source.Client
+	client         *store.Client
 	format         chunk.Format
-	excludes       *filter.Filter
+	excludes       *exclude.Filter
 	stored, served folder
 }
 
@@ -94,13 +94,13 @@ func (k *packer) readFlags() (err error) {
 		}
 	}
 	var doubts []string
-	if k.excludes, doubts, err = filter.New(nil, o.Exclude); err != nil {
+	if k.excludes, doubts, err = exclude.New(nil, o.Exclude); err != nil {
 		return fmt.Errorf("--exclude: %w", err)
 	}
 	for _, doubt := range doubts {
 		k.log.Warnf("--exclude: %s", doubt)
 	}
-	k.client, err = source.New(o.SourceFlags, k.log)
+	k.client, err = store.New(o.SourceFlags, k.log)
 	return err
 }
 

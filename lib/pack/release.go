@@ -7,8 +7,8 @@ import (
 
 	"aead.dev/minisign"
 
-	"github.com/stretcher/stretcher/lib/internal/index"
-	"github.com/stretcher/stretcher/lib/internal/manifest"
+	"github.com/stretcher/stretcher/lib/internal/archive/index"
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/job"
 )
 

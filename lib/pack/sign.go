@@ -9,7 +9,7 @@ import (
 
 	"aead.dev/minisign"
 
-	"github.com/stretcher/stretcher/lib/internal/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
 )
 
 // passwordVariable has no flag, since any user can read a command line.

@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/stretcher/stretcher/lib/internal/filter"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/release/exclude"
 )
 
 // entry is one thing to pack.
@@ -37,7 +37,7 @@ type private struct {
 
 type walker struct {
 	log       *logging.Logger
-	excludes  *filter.Filter
+	excludes  *exclude.Filter
 	private   []private
 	keepOwner bool
 	entries   []entry

@@ -13,8 +13,8 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/stretcher/stretcher/lib/cli"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/stage"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -112,7 +112,7 @@ func find(name string) string {
 
 // feed ignores errors: a stage that cannot be written to has ended, and wait says how.
 func (c *child) feed(rec *job.Record) {
-	_ = stage.Write(c.stdin, rec)
+	_ = record.Write(c.stdin, rec)
 	_ = c.stdin.Close()
 }
 

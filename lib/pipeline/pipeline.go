@@ -9,9 +9,9 @@ import (
 	"syscall"
 
 	"github.com/stretcher/stretcher/lib/cli"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/redact"
-	"github.com/stretcher/stretcher/lib/internal/stage"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -31,7 +31,7 @@ type Options struct {
 func Run(ctx context.Context, p cli.Process, o Options) int {
 	code := run(ctx, p, o, logging.New(p.Stderr, "stretcher", o.LogFormat))
 	// A run that a hook starts inherits the index, but is no handler.
-	if index := p.Getenv("CONSUL_INDEX"); index != "" && index != p.Getenv(stage.OuterIndex) {
+	if index := p.Getenv("CONSUL_INDEX"); index != "" && index != p.Getenv(record.OuterIndex) {
 		return cli.ExitOK // consul watch ends for good when its handler fails
 	}
 	return code
@@ -41,13 +41,13 @@ func run(ctx context.Context, p cli.Process, o Options, log *logging.Logger) int
 	// All start at once, so that each is ready by the time its record comes.
 	stages, err := start(p, o)
 	if err != nil {
-		rec := stage.NewRecord()
-		stage.Fail(rec, log, err)
+		rec := record.NewRecord()
+		record.Fail(rec, log, err)
 		return conclude(p, o, log, rec, cli.ExitFailed)
 	}
 	defer context.AfterFunc(ctx, func() { forward(context.Cause(ctx), stages) })()
 
-	rec, code := stage.NewRecord(), 0
+	rec, code := record.NewRecord(), 0
 	for i, s := range stages {
 		if i > 0 {
 			s.feed(rec)
@@ -57,7 +57,7 @@ func run(ctx context.Context, p cli.Process, o Options, log *logging.Logger) int
 			abandon(stages[1:])
 			return code
 		}
-		switch next, bad := stage.Decode(output); {
+		switch next, bad := record.Decode(output); {
 		case bad != nil:
 			markLost(rec, log, s.name, err)
 			code = cli.ExitFailed
@@ -97,8 +97,8 @@ func markLost(rec *job.Record, log *logging.Logger, name string, cause error) {
 		log.Error(err) // the first failure stays the record's
 		return
 	}
-	stage.KeepLog(rec, log)
-	stage.Fail(rec, log, err)
+	record.KeepLog(rec, log)
+	record.Fail(rec, log, err)
 	rec.Error.Stage = name
 }
 
@@ -107,7 +107,7 @@ func conclude(p cli.Process, o Options, log *logging.Logger, rec *job.Record, co
 		return code
 	}
 	rec.Manifest, rec.ManifestURL = nil, redact.URL(rec.ManifestURL)
-	return max(code, stage.Finish(p.Stdout, log, rec))
+	return max(code, record.Finish(p.Stdout, log, rec))
 }
 
 func forward(cause error, stages []*child) {

@@ -9,13 +9,13 @@ import (
 	"strings"
 
 	"github.com/stretcher/stretcher/lib/cli"
-	"github.com/stretcher/stretcher/lib/internal/event"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/manifest"
-	"github.com/stretcher/stretcher/lib/internal/redact"
-	"github.com/stretcher/stretcher/lib/internal/source"
-	"github.com/stretcher/stretcher/lib/internal/stage"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/release/trigger"
+	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -65,19 +65,19 @@ type pusher struct {
 	Options
 	process cli.Process
 	log     *logging.Logger
-	client  *source.Client
+	client  *store.Client
 	rec     *job.Record
 }
 
 // Run prints the job's record, and returns the exit code.
 func Run(ctx context.Context, p cli.Process, o Options) int {
 	log := logging.New(p.Stderr, "st-push", o.LogFormat)
-	client, err := source.New(o.SourceFlags, log)
+	client, err := store.New(o.SourceFlags, log)
 	if err != nil {
 		log.Error(err)
 		return cli.ExitUsage
 	}
-	ps := &pusher{Options: o, process: p, log: log, client: client, rec: stage.NewRecord()}
+	ps := &pusher{Options: o, process: p, log: log, client: client, rec: record.NewRecord()}
 	switch {
 	case o.Halt != "":
 		err = ps.halt(ctx)
@@ -89,13 +89,13 @@ func Run(ctx context.Context, p cli.Process, o Options) int {
 		err = ps.push(ctx)
 	}
 	if err != nil {
-		stage.Fail(ps.rec, log, err)
+		record.Fail(ps.rec, log, err)
 	}
 	ps.rec.Manifest, ps.rec.ManifestURL = nil, redact.URL(ps.rec.ManifestURL)
 	for i, upload := range ps.rec.Uploads {
 		ps.rec.Uploads[i].URL = redact.URL(upload.URL)
 	}
-	return stage.Finish(p.Stdout, log, ps.rec)
+	return record.Finish(p.Stdout, log, ps.rec)
 }
 
 // push refuses a release that must not be announced before it uploads anything.
@@ -126,22 +126,22 @@ func (ps *pusher) push(ctx context.Context) error {
 
 // readInput takes a record from st-pack or st-push, or the URL of a manifest.
 func (ps *pusher) readInput(ctx context.Context) error {
-	data, err := stage.ReadInput(ctx, ps.process.Stdin)
+	data, err := record.ReadInput(ctx, ps.process.Stdin)
 	if err != nil {
 		return err
 	}
-	rec, err := stage.Decode(data)
+	rec, err := record.Decode(data)
 	if err == nil {
 		if ps.rec = rec; rec.Status == job.Pending && rec.ManifestURL == "" {
 			return errors.New("the job record has no manifest_url")
 		}
 		rec.Announcement = nil
 		return nil
-	} else if !errors.Is(err, stage.ErrNoRecord) {
+	} else if !errors.Is(err, record.ErrNoRecord) {
 		return err
 	}
-	trigger, err := event.Read(data, func(string) string { return "" })
-	if ps.rec.ManifestURL = trigger.URL; err != nil || trigger.URL == "" {
+	asked, err := trigger.Read(data, func(string) string { return "" })
+	if ps.rec.ManifestURL = asked.URL; err != nil || asked.URL == "" {
 		return hint.With(errors.New("stdin is neither a record from st-pack nor the URL of one manifest"), "see st-push --help")
 	}
 	return nil

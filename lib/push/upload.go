@@ -10,10 +10,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/stretcher/stretcher/lib/internal/checksum"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/manifest"
-	"github.com/stretcher/stretcher/lib/internal/source"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/release/checksum"
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -50,7 +50,7 @@ func (ps *pusher) uploadOne(ctx context.Context, u job.Upload) (size int64, err 
 		return 0, hint.With(fmt.Errorf("read %s: %w", u.Path, err), repack)
 	}
 
-	options := source.UploadOptions{ContentType: "text/plain; charset=utf-8", CacheControl: "max-age=31536000, immutable"}
+	options := store.UploadOptions{ContentType: "text/plain; charset=utf-8", CacheControl: "max-age=31536000, immutable"}
 	if u.Kind == job.UploadArchive || u.Kind == job.UploadIndex {
 		options.ContentType = "application/octet-stream"
 	} else if u.Kind != job.UploadManifest { // a signature is replaced when the key is

@@ -11,11 +11,11 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/stretcher/stretcher/lib/internal/audit"
-	"github.com/stretcher/stretcher/lib/internal/census"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/table"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/table"
+	"github.com/stretcher/stretcher/lib/internal/fleet/census"
+	"github.com/stretcher/stretcher/lib/spread/internal/audit"
 )
 
 const emptyZone audit.Kind = "empty-zone"

@@ -8,9 +8,9 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/stretcher/stretcher/lib/internal/cluster"
-	"github.com/stretcher/stretcher/lib/internal/dump"
-	"github.com/stretcher/stretcher/lib/internal/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
+	"github.com/stretcher/stretcher/lib/spread/internal/dump"
 )
 
 const (

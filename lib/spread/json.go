@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/stretcher/stretcher/lib/internal/audit"
+	"github.com/stretcher/stretcher/lib/spread/internal/audit"
 )
 
 // line is what --json says of one constraint, or of one Consul service.

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stretcher/stretcher/lib/internal/audit"
-	"github.com/stretcher/stretcher/lib/internal/census"
-	"github.com/stretcher/stretcher/lib/internal/cluster"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/fleet/census"
+	"github.com/stretcher/stretcher/lib/spread/internal/audit"
+	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
 )
 
 func reportCluster(out *bufio.Writer, c *cluster.Cluster, o Options, log *logging.Logger) (verdict, error) {

@@ -11,8 +11,8 @@ import (
 	"path"
 
 	"github.com/stretcher/stretcher/lib/cli"
-	"github.com/stretcher/stretcher/lib/internal/audit"
-	"github.com/stretcher/stretcher/lib/internal/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/spread/internal/audit"
 )
 
 // Options are the flags of st-spread.

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stretcher/stretcher/lib/internal/audit"
-	"github.com/stretcher/stretcher/lib/internal/table"
+	"github.com/stretcher/stretcher/lib/internal/command/table"
+	"github.com/stretcher/stretcher/lib/spread/internal/audit"
 )
 
 // mostRows keeps the table of a topology such as the host name small.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/census"
+	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
-	"github.com/stretcher/stretcher/lib/internal/table"
+	"github.com/stretcher/stretcher/lib/internal/fleet/census"
 )
 
 // maxListed is the largest fleet of which every host is shown. Beyond it, only those that stand out are.

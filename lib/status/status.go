@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/stretcher/stretcher/lib/cli"
-	"github.com/stretcher/stretcher/lib/internal/census"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/pause"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/manifest"
-	"github.com/stretcher/stretcher/lib/internal/pause"
-	"github.com/stretcher/stretcher/lib/internal/stage"
+	"github.com/stretcher/stretcher/lib/internal/fleet/census"
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -91,11 +91,11 @@ func (w *watcher) run(ctx context.Context, p cli.Process) (err error) {
 }
 
 func (w *watcher) readRecord(ctx context.Context, p cli.Process) error {
-	data, err := stage.ReadInput(ctx, p.Stdin)
+	data, err := record.ReadInput(ctx, p.Stdin)
 	if err != nil {
 		return err
 	}
-	rec, err := stage.Decode(data)
+	rec, err := record.Decode(data)
 	switch {
 	case err != nil && w.App != "":
 		return hint.With(err, "pipe in the record of st-push, or nothing")

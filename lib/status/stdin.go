@@ -4,7 +4,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/stretcher/stretcher/lib/internal/stage"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
 )
 
 // bringsRecord reports whether stdin holds a job record, or is the output of a
@@ -14,7 +14,7 @@ func bringsRecord(stdin *os.File) bool {
 	if err != nil {
 		return false
 	}
-	head := make([]byte, len(stage.RecordStart))
+	head := make([]byte, len(record.RecordStart))
 	if info.Mode()&os.ModeNamedPipe != 0 {
 		if fedBySibling(info) { // first, as the writer may print and end between the two looks
 			return true
@@ -23,5 +23,5 @@ func bringsRecord(stdin *os.File) bool {
 	} else if at, err := stdin.Seek(0, io.SeekCurrent); err == nil && info.Mode().IsRegular() {
 		_, _ = stdin.ReadAt(head, at)
 	}
-	return string(head) == stage.RecordStart
+	return string(head) == record.RecordStart
 }

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/admission"
-	"github.com/stretcher/stretcher/lib/internal/census"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
-	"github.com/stretcher/stretcher/lib/internal/hint"
+	"github.com/stretcher/stretcher/lib/internal/fleet/admission"
+	"github.com/stretcher/stretcher/lib/internal/fleet/census"
 	"github.com/stretcher/stretcher/lib/job"
 )
 

@@ -8,12 +8,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/stretcher/stretcher/lib/internal/cache"
-	"github.com/stretcher/stretcher/lib/internal/checksum"
-	"github.com/stretcher/stretcher/lib/internal/dirs"
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/redact"
-	"github.com/stretcher/stretcher/lib/internal/source"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/host/cache"
+	"github.com/stretcher/stretcher/lib/internal/host/dirs"
+	"github.com/stretcher/stretcher/lib/internal/release/checksum"
+	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -31,15 +31,15 @@ func (v verifier) archive(ctx context.Context, m *job.Manifest) (*job.Archive, e
 	if err != nil {
 		return nil, err
 	}
-	store, err := cache.Open(dir)
+	archives, err := cache.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	archive := &job.Archive{Path: store.Path(sum), Checksum: string(sum)}
+	archive := &job.Archive{Path: archives.Path(sum), Checksum: string(sum)}
 	url := redact.URL(m.Src)
 
-	archive.Size, err = store.Lookup(ctx, sum)
-	doubted := err == nil && store.CameFromElsewhere(sum, url)
+	archive.Size, err = archives.Lookup(ctx, sum)
+	doubted := err == nil && archives.CameFromElsewhere(sum, url)
 	switch {
 	case doubted:
 		// A manifest with a new src and the old checksum must fail here too, not deploy the old archive.
@@ -54,7 +54,7 @@ func (v verifier) archive(ctx context.Context, m *job.Manifest) (*job.Archive, e
 	}
 
 	start := time.Now()
-	result, err := v.download(ctx, m.Src, sum, store)
+	result, err := v.download(ctx, m.Src, sum, archives)
 	if _, mismatch := errors.AsType[checksum.Mismatch](err); mismatch && doubted {
 		return nil, hint.With(err, "the manifest still has the checksum of an earlier src")
 	} else if err != nil {
@@ -62,7 +62,7 @@ func (v verifier) archive(ctx context.Context, m *job.Manifest) (*job.Archive, e
 	}
 	took := time.Since(start)
 	archive.Size, archive.Downloaded = result.Size, result.Transferred
-	v.log.Warn(errors.Join(store.NoteSource(sum, url), store.Prune(int64(v.options.CacheSize))))
+	v.log.Warn(errors.Join(archives.NoteSource(sum, url), archives.Prune(int64(v.options.CacheSize))))
 	amount := humanize.Bytes(uint64(archive.Size))
 	if archive.Downloaded < archive.Size {
 		amount = fmt.Sprintf("%s of %s, the rest from the cache", humanize.Bytes(uint64(archive.Downloaded)), amount)
@@ -71,37 +71,37 @@ func (v verifier) archive(ctx context.Context, m *job.Manifest) (*job.Archive, e
 	return archive, nil
 }
 
-func (v verifier) download(ctx context.Context, url string, sum checksum.Sum, store *cache.Cache) (source.Result, error) {
+func (v verifier) download(ctx context.Context, url string, sum checksum.Sum, archives *cache.Cache) (store.Result, error) {
 	if limit := v.options.Timeout; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(limit),
 			hint.With(fmt.Errorf("not finished within %s", limit), "raise --timeout, which covers all retries and any bandwidth limit"))
 		defer cancel()
 	}
-	options := source.Options{Connections: int(v.options.Connections), Bandwidth: int64(v.options.MaxBandwidth)}
+	options := store.Options{Connections: int(v.options.Connections), Bandwidth: int64(v.options.MaxBandwidth)}
 	if v.bar != nil {
 		options.Progress = v.bar.Update
 		defer v.bar.Clear()
 	}
-	r := &rebuild{client: v.client, options: options, store: store, url: url, sum: sum}
+	r := &rebuild{client: v.client, options: options, store: archives, url: url, sum: sum}
 	size, err := r.run(ctx)
 	switch {
 	case err == nil:
-		return source.Result{Size: size, Transferred: r.received}, nil
+		return store.Result{Size: size, Transferred: r.received}, nil
 	case ctx.Err() != nil:
-		return source.Result{}, fmt.Errorf("download %s: %w", redact.URL(url), context.Cause(ctx))
+		return store.Result{}, fmt.Errorf("download %s: %w", redact.URL(url), context.Cause(ctx))
 	case !errors.Is(err, errNoGain):
 		v.log.Warnf("cannot reuse cached archives: %v; downloading the whole archive", err)
 	}
-	result, err := v.downloadWhole(ctx, url, sum, store, options)
+	result, err := v.downloadWhole(ctx, url, sum, archives, options)
 	result.Transferred += r.received
 	return result, err
 }
 
-func (v verifier) downloadWhole(ctx context.Context, url string, sum checksum.Sum, store *cache.Cache, options source.Options) (source.Result, error) {
-	partial, err := store.Create(sum)
+func (v verifier) downloadWhole(ctx context.Context, url string, sum checksum.Sum, archives *cache.Cache, options store.Options) (store.Result, error) {
+	partial, err := archives.Create(sum)
 	if err != nil {
-		return source.Result{}, err
+		return store.Result{}, err
 	}
 	defer partial.Close()
 	result, err := v.client.Download(ctx, url, partial, options)

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stretcher/stretcher/lib/internal/cache"
-	"github.com/stretcher/stretcher/lib/internal/chunk"
-	"github.com/stretcher/stretcher/lib/internal/index"
+	"github.com/stretcher/stretcher/lib/internal/archive/chunk"
+	"github.com/stretcher/stretcher/lib/internal/archive/index"
+	"github.com/stretcher/stretcher/lib/internal/host/cache"
 )
 
 const (

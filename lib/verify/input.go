@@ -7,20 +7,20 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/manifest"
-	"github.com/stretcher/stretcher/lib/internal/stage"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
 // read fills rec from stdin. If that succeeds and rec is pending, its manifest is valid.
 func (v verifier) read(ctx context.Context, rec *job.Record) error {
-	data, err := stage.ReadInput(ctx, v.process.Stdin)
+	data, err := record.ReadInput(ctx, v.process.Stdin)
 	if err != nil {
 		return err
 	}
-	given, err := stage.Decode(data)
-	if errors.Is(err, stage.ErrNoRecord) {
+	given, err := record.Decode(data)
+	if errors.Is(err, record.ErrNoRecord) {
 		return v.readManifest(data, rec)
 	} else if err != nil {
 		return err

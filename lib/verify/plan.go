@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/stretcher/stretcher/lib/internal/index"
-	"github.com/stretcher/stretcher/lib/internal/source"
+	"github.com/stretcher/stretcher/lib/internal/archive/index"
+	"github.com/stretcher/stretcher/lib/internal/store"
 )
 
 const (
@@ -20,20 +20,20 @@ const (
 // plan says where each byte of an archive comes from.
 type plan struct {
 	size   int64
-	fetch  []source.Span
+	fetch  []store.Span
 	copies []reuse
 }
 
 // reuse is a span of the new archive that a cached one holds.
 type reuse struct {
-	source.Span
+	store.Span
 	from place
 }
 
 func newPlan(layout index.Layout, places map[index.Segment]place) *plan {
 	p := new(plan)
 	for i, s := range layout.Segments {
-		span := source.Span{Offset: p.size, Length: int64(s.Length)}
+		span := store.Span{Offset: p.size, Length: int64(s.Length)}
 		p.size += span.Length
 		// Something is always fetched, so that the server confirms the size before the disk is filled to it.
 		if from, ok := places[s]; ok && (len(p.fetch) > 0 || i < len(layout.Segments)-1) {
@@ -56,7 +56,7 @@ func (p *plan) addCopy(next reuse) {
 	p.copies = append(p.copies, next)
 }
 
-func (p *plan) addFetch(next source.Span) {
+func (p *plan) addFetch(next store.Span) {
 	n := len(p.fetch)
 	if n == 0 || next.Offset-(p.fetch[n-1].Offset+p.fetch[n-1].Length) > maxBridge {
 		p.fetch = append(p.fetch, next)

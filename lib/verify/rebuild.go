@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/stretcher/stretcher/lib/internal/cache"
-	"github.com/stretcher/stretcher/lib/internal/checksum"
-	"github.com/stretcher/stretcher/lib/internal/index"
-	"github.com/stretcher/stretcher/lib/internal/source"
+	"github.com/stretcher/stretcher/lib/internal/archive/index"
+	"github.com/stretcher/stretcher/lib/internal/host/cache"
+	"github.com/stretcher/stretcher/lib/internal/release/checksum"
+	"github.com/stretcher/stretcher/lib/internal/store"
 )
 
 // firstPeek holds the layout of most indexes, without much of what follows it.
@@ -21,8 +21,8 @@ var errNoGain = errors.New("nothing to gain from cached archives")
 // rebuild makes an archive from segments of cached ones and ranges of the real
 // one. The index only guides it: the checksum decides, as for any download.
 type rebuild struct {
-	client  *source.Client
-	options source.Options
+	client  *store.Client
+	options store.Options
 	store   *cache.Cache
 	url     string
 	sum     checksum.Sum
@@ -38,7 +38,7 @@ func (r *rebuild) run(ctx context.Context) (int64, error) {
 		return 0, errNoGain
 	}
 	layout, err := r.readLayout(ctx)
-	if source.Absent(err) {
+	if store.Absent(err) {
 		return 0, errNoGain
 	} else if err != nil {
 		return 0, fmt.Errorf("read the index: %w", err)
@@ -56,7 +56,7 @@ func (r *rebuild) run(ctx context.Context) (int64, error) {
 		return 0, errNoGain // the plain download reports it
 	}
 	defer partial.Close()
-	patch := source.Patch{Size: p.size, Spans: p.fetch, Fill: func(ctx context.Context) error { return p.copyTo(ctx, partial) }}
+	patch := store.Patch{Size: p.size, Spans: p.fetch, Fill: func(ctx context.Context) error { return p.copyTo(ctx, partial) }}
 	received, err := r.client.DownloadPatch(ctx, r.url, partial, patch, r.options)
 	if r.received += received; err != nil {
 		return 0, err
@@ -70,7 +70,7 @@ func (r *rebuild) run(ctx context.Context) (int64, error) {
 
 func (r *rebuild) readLayout(ctx context.Context) (index.Layout, error) {
 	peek := func(offset, length int64) ([]byte, error) {
-		data, received, err := r.client.Peek(ctx, index.URL(r.url), source.Span{Offset: offset, Length: length}, r.options)
+		data, received, err := r.client.Peek(ctx, index.URL(r.url), store.Span{Offset: offset, Length: length}, r.options)
 		r.received += received
 		return data, err
 	}

@@ -6,10 +6,10 @@ import (
 	"context"
 
 	"github.com/stretcher/stretcher/lib/cli"
-	"github.com/stretcher/stretcher/lib/internal/logging"
-	"github.com/stretcher/stretcher/lib/internal/progress"
-	"github.com/stretcher/stretcher/lib/internal/source"
-	"github.com/stretcher/stretcher/lib/internal/stage"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/progress"
+	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -29,15 +29,15 @@ func Run(ctx context.Context, p cli.Process, options Options) int {
 		p.Stderr = bar
 	}
 	log := logging.New(p.Stderr, "st-verify", options.LogFormat)
-	client, err := source.New(options.SourceFlags, log)
+	client, err := store.New(options.SourceFlags, log)
 	if err != nil {
 		log.Error(err)
 		return cli.ExitUsage
 	}
 	v := verifier{process: p, options: options, log: log, client: client, bar: bar}
 
-	rec := stage.NewRecord()
-	stage.KeepLog(rec, log)
+	rec := record.NewRecord()
+	record.KeepLog(rec, log)
 	err = v.read(ctx, rec)
 	if err == nil && rec.Status == job.Pending {
 		rec.Archive, err = v.archive(ctx, rec.Manifest)
@@ -46,15 +46,15 @@ func Run(ctx context.Context, p cli.Process, options Options) int {
 		}
 	}
 	if err != nil {
-		stage.Fail(rec, log, err)
+		record.Fail(rec, log, err)
 	}
-	return stage.Finish(p.Stdout, log, rec)
+	return record.Finish(p.Stdout, log, rec)
 }
 
 type verifier struct {
 	process cli.Process
 	options Options
 	log     *logging.Logger
-	client  *source.Client
+	client  *store.Client
 	bar     *progress.Bar // or nil
 }

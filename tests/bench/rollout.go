@@ -89,7 +89,7 @@ func (b *bench) rollout() {
 		fmt.Sprintf("%.3f s at the median, %.3f s at most", median(gaps), slices.Max(gaps)), b.target(median(gaps) <= 1, "hand-over of a slot", "1 s"))
 
 	c.stop(1)
-	simulation := exec.Command("go", "test", "-run=^$", "-bench=ThousandHosts", "-benchtime=1x", "./lib/internal/member")
+	simulation := exec.Command("go", "test", "-run=^$", "-bench=ThousandHosts", "-benchtime=1x", "./lib/internal/fleet/rollout")
 	simulation.Env = append(os.Environ(), "BENCH_CONSUL_ADDR="+server)
 	out, err := simulation.CombinedOutput()
 	if err != nil {

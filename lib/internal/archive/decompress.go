@@ -14,7 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 
-	"github.com/stretcher/stretcher/lib/internal/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
 )
 
 // maxWindow caps the history that an archive can make a decompressor keep.

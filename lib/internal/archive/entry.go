@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
 )
 
 // Kind is the type of an entry.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/stretcher/stretcher/lib/internal/chunk"
+	"github.com/stretcher/stretcher/lib/internal/archive/chunk"
 )
 
 const (

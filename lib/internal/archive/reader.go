@@ -11,8 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/stretcher/stretcher/lib/internal/checksum"
-	"github.com/stretcher/stretcher/lib/internal/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 )
 
 const blockSize = 512

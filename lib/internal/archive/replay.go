@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/stretcher/stretcher/lib/internal/varint"
+	"github.com/stretcher/stretcher/lib/internal/archive/varint"
 )
 
 // memory notes the runs that a Reader passes, and replays those that it knows.

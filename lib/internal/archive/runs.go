@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/varint"
+	"github.com/stretcher/stretcher/lib/internal/archive/varint"
 )
 
 // run is a series of gzip members that begins and ends between two entries. The

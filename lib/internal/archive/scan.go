@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/stretcher/stretcher/lib/internal/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
 )
 
 const (

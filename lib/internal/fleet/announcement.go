@@ -12,9 +12,9 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/stretcher/stretcher/lib/internal/census"
-	"github.com/stretcher/stretcher/lib/internal/pause"
-	"github.com/stretcher/stretcher/lib/internal/redact"
+	"github.com/stretcher/stretcher/lib/internal/command/pause"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/fleet/census"
 	"github.com/stretcher/stretcher/lib/job"
 )
 

@@ -21,8 +21,8 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/stretcher/stretcher/lib/internal/hint"
-	"github.com/stretcher/stretcher/lib/internal/pause"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/pause"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stretcher/stretcher/lib/internal/census"
+	"github.com/stretcher/stretcher/lib/internal/fleet/census"
 	"github.com/stretcher/stretcher/lib/job"
 )
 

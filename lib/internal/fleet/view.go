@@ -11,8 +11,8 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/stretcher/stretcher/lib/internal/census"
-	"github.com/stretcher/stretcher/lib/internal/pause"
+	"github.com/stretcher/stretcher/lib/internal/command/pause"
+	"github.com/stretcher/stretcher/lib/internal/fleet/census"
 )
 
 // View is an app's fleet at one moment.

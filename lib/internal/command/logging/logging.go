@@ -1,0 +1,86 @@
+// Package logging writes a command's log, as text or as JSON lines.
+package logging
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
+)
+
+// Logger is safe for concurrent use. It hides the secrets of every URL in a
+// message, and ignores write errors: a closed stderr must stop nothing.
+type Logger struct {
+	command string
+
+	mu   sync.Mutex
+	out  io.Writer
+	json *slog.Logger
+	copy io.Writer
+}
+
+// New returns the logger of a command. The format is "json", or else text.
+func New(out io.Writer, command, format string) *Logger {
+	l := &Logger{command: command, out: out, copy: io.Discard}
+	if format == "json" {
+		l.json = slog.New(slog.NewJSONHandler(out, nil)).With("command", command)
+	}
+	return l
+}
+
+// Command is the name that the logger writes under.
+func (l *Logger) Command() string { return l.command }
+
+// CopyTo sends all that is logged from now on to w as well, always as text.
+func (l *Logger) CopyTo(w io.Writer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.copy = w
+}
+
+// Infof logs a step.
+func (l *Logger) Infof(format string, args ...any) {
+	l.log(slog.LevelInfo, fmt.Sprintf(format, args...), "")
+}
+
+// Warnf logs something that deserves a look but fails nothing.
+func (l *Logger) Warnf(format string, args ...any) {
+	l.log(slog.LevelWarn, fmt.Sprintf(format, args...), "")
+}
+
+// Warn logs an error that fails nothing, if there is one.
+func (l *Logger) Warn(err error) {
+	if err != nil {
+		l.Warnf("%v", err)
+	}
+}
+
+// Error logs a failure, with its hint if it has one.
+func (l *Logger) Error(err error) { l.log(slog.LevelError, err.Error(), hint.Of(err)) }
+
+func (l *Logger) log(level slog.Level, message, remedy string) {
+	message, remedy = redact.Text(message), redact.Text(remedy)
+	text := l.command + ": "
+	if level == slog.LevelWarn {
+		text += "warning: "
+	}
+	text += message + "\n"
+	var attrs []slog.Attr
+	if remedy != "" {
+		text += "hint: " + remedy + "\n"
+		attrs = append(attrs, slog.String("hint", remedy))
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, _ = io.WriteString(l.copy, text)
+	if l.json != nil {
+		l.json.LogAttrs(context.Background(), level, message, attrs...)
+	} else {
+		_, _ = io.WriteString(l.out, text)
+	}
+}

@@ -1,0 +1,102 @@
+package cache
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/stretcher/stretcher/lib/internal/release/checksum"
+)
+
+// leaseTime is how long an archive is kept for a job that never pins it: twice
+// the time that st-apply waits for its lock by default.
+const leaseTime = 2 * time.Hour
+
+// Pin says which archives an owner needs, in place of what it said before. The
+// owner is the absolute path of a directory, and its pins last while that exists.
+func (c *Cache) Pin(owner string, sums []checksum.Sum) error {
+	if err := c.pin(owner, slices.Compact(slices.Sorted(slices.Values(sums)))); err != nil {
+		return fmt.Errorf("pin the archives of %s: %w", owner, err)
+	}
+	return nil
+}
+
+func (c *Cache) pin(owner string, sums []checksum.Sum) error {
+	if !filepath.IsAbs(owner) {
+		return errors.New("not an absolute path")
+	}
+	owner = filepath.Clean(owner)
+	path := c.path(pins, fmt.Sprintf("%x", sha256.Sum256([]byte(owner))))
+	if len(sums) == 0 {
+		return remove(path)
+	}
+	wasOwner, before, _ := readPin(path) // an unreadable pin is replaced
+	if wasOwner == owner && slices.Equal(before, sums) {
+		return nil
+	}
+
+	temp, err := c.createTemp()
+	if err != nil {
+		return err
+	}
+	defer discard(temp)
+	if _, err := temp.WriteString(formatPin(owner, sums)); err != nil {
+		return err
+	}
+	return c.locked(unix.LOCK_SH, func() error {
+		if err := publish(temp, path); err != nil || gone(owner) {
+			return err
+		}
+		// A new pin takes over from its job's lease. A lease on an older one is another job's.
+		for _, sum := range sums {
+			if !slices.Contains(before, sum) {
+				_ = os.Remove(c.path(leases, string(sum))) // or else it expires
+			}
+		}
+		return nil
+	})
+}
+
+// formatPin puts the owner last and unquoted, since a path may hold any bytes.
+func formatPin(owner string, sums []checksum.Sum) string {
+	var text strings.Builder
+	for _, sum := range sums {
+		text.WriteString(string(sum) + "\n")
+	}
+	return text.String() + "\n" + owner
+}
+
+// readPin returns no owner for a file that a power loss left incomplete.
+func readPin(path string) (owner string, sums []checksum.Sum, err error) {
+	data, err := os.ReadFile(path)
+	list, owner, _ := strings.Cut(string(data), "\n\n")
+	for sum := range strings.FieldsSeq(list) {
+		sums = append(sums, checksum.Sum(sum))
+	}
+	return owner, sums, err
+}
+
+// gone is false when in doubt, as for a directory that may not be searched.
+func gone(owner string) bool {
+	_, err := os.Stat(owner)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// lease keeps an archive from the end of st-verify until st-apply pins it. No
+// process spans that gap, so a lock cannot do it. It needs the shared lock.
+func (c *Cache) lease(sum checksum.Sum) error {
+	path := c.path(leases, string(sum))
+	if err := os.Chtimes(path, time.Time{}, time.Now()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.WriteFile(path, nil, 0o600)
+}

@@ -1,0 +1,109 @@
+package cache
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/stretcher/stretcher/lib/internal/release/checksum"
+)
+
+// Prune removes archives, least recently used first, until those that are not
+// pinned take no more than limit bytes. Leased archives count, but stay.
+func (c *Cache) Prune(limit int64) error {
+	if err := c.locked(unix.LOCK_EX, func() error { return errors.Join(c.sweep(), c.evict(limit)) }); err != nil {
+		return fmt.Errorf("prune the cache: %w", err)
+	}
+	return nil
+}
+
+func (c *Cache) evict(limit int64) error {
+	pinned, err := c.pinned()
+	if err != nil {
+		return err
+	}
+	leased, err := c.leased()
+	if err != nil {
+		return err
+	}
+	files, err := c.list(archives)
+	if err != nil {
+		return err
+	}
+	files = slices.DeleteFunc(files, func(f fs.FileInfo) bool { return pinned[checksum.Sum(f.Name())] })
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+
+	var total int64
+	for _, file := range files {
+		total += file.Size()
+	}
+	for _, file := range files {
+		if sum := checksum.Sum(file.Name()); total > limit && !leased[sum] {
+			if err := errors.Join(remove(c.Path(sum)), remove(c.path(sources, string(sum)))); err != nil {
+				return err
+			}
+			total -= file.Size()
+		}
+	}
+	return nil
+}
+
+// pinned returns the archives that have an owner, and drops the pins of owners that are gone.
+func (c *Cache) pinned() (map[checksum.Sum]bool, error) {
+	files, err := c.list(pins)
+	if err != nil {
+		return nil, err
+	}
+	set := map[checksum.Sum]bool{}
+	for _, file := range files {
+		path := c.path(pins, file.Name())
+		owner, sums, err := readPin(path)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && gone(owner) {
+			sums, err = nil, remove(path)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, sum := range sums {
+			set[sum] = true
+		}
+	}
+	return set, nil
+}
+
+// leased returns the archives of jobs in flight, and drops the leases that have expired.
+func (c *Cache) leased() (map[checksum.Sum]bool, error) {
+	files, err := c.list(leases)
+	if err != nil {
+		return nil, err
+	}
+	set := map[checksum.Sum]bool{}
+	for _, file := range files {
+		if time.Since(file.ModTime()).Abs() < leaseTime { // the clock may have been set back
+			set[checksum.Sum(file.Name())] = true
+		} else if err := remove(c.path(leases, file.Name())); err != nil {
+			return nil, err
+		}
+	}
+	return set, nil
+}
+
+// list returns the files of one directory, each of which is named by a digest.
+func (c *Cache) list(sub string) ([]fs.FileInfo, error) {
+	entries, err := os.ReadDir(c.path(sub, ""))
+	var files []fs.FileInfo
+	for _, entry := range entries {
+		if _, err := checksum.Parse(entry.Name()); err != nil || !entry.Type().IsRegular() {
+			continue
+		}
+		if info, err := entry.Info(); err == nil {
+			files = append(files, info)
+		}
+	}
+	return files, err
+}

@@ -1,0 +1,254 @@
+// Package releasedir manages a dest of the symlink strategy:
+//
+//	current -> releases/<UTC time>-<release>
+//	releases/                 one whole tree for each deploy
+//	shared/                   what the releases link to
+//	.stretcher-releases       the ledger, which also marks the dest as this strategy's
+//
+// The ledger is in dest, not in the state directory, so that pruning outlives the loss of that.
+package releasedir
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
+	"github.com/stretcher/stretcher/lib/internal/host/tree"
+)
+
+const (
+	ledgerName = tree.Marker
+	version    = 1
+)
+
+// Dest is such a dest, whose lock the caller holds.
+type Dest struct {
+	Path    string
+	NoFsync bool
+}
+
+// ledger lists the release directories that this tool made, in the order of their deploys.
+type ledger struct {
+	Version  int     `json:"version"`
+	Releases []entry `json:"releases"`
+}
+
+type entry struct {
+	Name string `json:"name"`
+	Good bool   `json:"good"`
+}
+
+func (d Dest) join(names ...string) string { return filepath.Join(d.Path, filepath.Join(names...)) }
+
+// Dir is the path of a release directory.
+func (d Dest) Dir(name string) string { return d.join("releases", name) }
+
+// Current is the path of the link.
+func (d Dest) Current() string { return d.join("current") }
+
+// marked reports whether the symlink strategy has made a release live here.
+func (d Dest) marked() bool {
+	if _, err := os.Lstat(d.join(ledgerName)); err != nil {
+		return false
+	}
+	_, noLink := os.Lstat(d.Current())
+	l, err := d.read()
+	return noLink == nil || err != nil || slices.ContainsFunc(l.Releases, func(e entry) bool { return e.Good })
+}
+
+// Guard refuses another strategy a dest of this one, and any of its releases.
+func Guard(dest, strategy string) error {
+	if d := (Dest{Path: dest}); d.marked() {
+		return hint.With(fmt.Errorf("%s holds releases of sync_strategy symlink, which %s would delete along with shared/", dest, strategy),
+			"use sync_strategy: symlink; to give that up, save shared/ and remove %s", d.join(ledgerName))
+	}
+	for dir := tree.Resolve(dest); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		d := Dest{Path: filepath.Dir(filepath.Dir(dir))}
+		if _, err := os.Lstat(dir); err == nil && filepath.Base(filepath.Dir(dir)) == "releases" && d.marked() {
+			return hint.With(fmt.Errorf("%s is in a release of sync_strategy symlink, which %s would overwrite", dest, strategy),
+				"use sync_strategy: symlink with dest: %s", d.Path)
+		}
+	}
+	return nil
+}
+
+// makeDir makes a directory that every user can pass, whatever the umask.
+func makeDir(path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(path, 0o755); err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	return os.Chmod(path, info.Mode()|0o755)
+}
+
+// Check finds what would stop the link from being switched.
+func (d Dest) Check() error {
+	if info, err := os.Lstat(d.Current()); err == nil && info.Mode()&fs.ModeSymlink == 0 {
+		return hint.With(fmt.Errorf("%s is not a symlink, and would have to be deleted", d.Current()), "move it out of the way")
+	}
+	if _, err := os.Lstat(d.Path); err == nil {
+		if info, err := os.Stat(d.Path); err != nil || !info.IsDir() {
+			return fmt.Errorf("dest %s is not a directory", d.Path)
+		}
+	}
+	_, err := d.read()
+	return err
+}
+
+// NewName returns a name for a release directory that no deploy has had.
+func (d Dest) NewName(release string, now time.Time) string {
+	for ; ; now = now.Add(time.Millisecond) {
+		name := now.UTC().Format("20060102T150405.000Z") + "-" + release
+		if _, err := os.Lstat(d.Dir(name)); err != nil {
+			return name
+		}
+	}
+}
+
+// Add enters a release in the ledger. That comes before its directory appears,
+// so that a crash leaves none that pruning does not know.
+func (d Dest) Add(name string) error {
+	if err := cmp.Or(makeDir(d.Path), makeDir(d.join("releases"))); err != nil {
+		return fmt.Errorf("create dest: %w", err)
+	}
+	l, err := d.read()
+	if err != nil {
+		return err
+	}
+	l.Releases = append(slices.DeleteFunc(l.Releases, func(e entry) bool { return e.Name == name }), entry{Name: name})
+	return d.write(l)
+}
+
+// Switch points current at a release, by one rename.
+func (d Dest) Switch(name string) error {
+	if info, err := os.Stat(d.Dir(name)); err != nil || !info.IsDir() {
+		return fmt.Errorf("switch %s: %s is gone", d.Current(), d.Dir(name))
+	}
+	err := d.replace("current", func(temp string) error { return os.Symlink(filepath.Join("releases", name), temp) })
+	if err != nil {
+		return fmt.Errorf("switch %s: %w", d.Current(), err)
+	}
+	return nil
+}
+
+// Promote marks a release as good, and then removes all but the latest keep good
+// ones and the latest failed one. It returns the names removed.
+func (d Dest) Promote(name string, keep int) (removed []string, err error) {
+	l, err := d.read()
+	if err != nil {
+		return nil, err
+	}
+	live, _ := os.Stat(d.Current())
+	failed := 1
+	var kept, doomed []entry
+	for _, e := range slices.Backward(l.Releases) {
+		info, err := os.Stat(d.Dir(e.Name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		room := &failed
+		if e.Good = e.Good || e.Name == name; e.Good {
+			room = &keep
+		}
+		if *room--; *room < 0 && !os.SameFile(info, live) {
+			doomed = append(doomed, e)
+		}
+		kept = append(kept, e)
+	}
+	slices.Reverse(kept)
+	// The doomed stay listed until a later deploy finds them gone.
+	if err := d.write(ledger{Releases: kept}); err != nil {
+		return nil, err
+	}
+	for _, e := range doomed {
+		if failure := d.remove(e.Name); failure != nil {
+			err = failure
+		} else {
+			removed = append(removed, e.Name)
+		}
+	}
+	return removed, err
+}
+
+// remove first moves the directory out of sight, where it can, so that none is seen half deleted.
+func (d Dest) remove(name string) error {
+	path := d.Dir(name)
+	if scratch := tree.Scratch(d.Path); os.Rename(path, scratch) == nil {
+		if err := tree.RemoveAll(scratch); err == nil || os.Rename(scratch, path) != nil {
+			return err
+		}
+	}
+	return tree.RemoveAll(path)
+}
+
+func (d Dest) read() (ledger, error) {
+	var l ledger
+	path := d.join(ledgerName)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return l, nil
+	} else if err != nil {
+		return l, fmt.Errorf("read the list of releases: %w", err)
+	}
+	if json.Unmarshal(data, &l) != nil {
+		return ledger{}, nil // the releases that it listed are then no longer ours to prune
+	} else if l.Version > version {
+		return l, hint.With(fmt.Errorf("%s has version %d, and this release reads %d", path, l.Version, version), "upgrade again")
+	}
+	l.Releases = slices.DeleteFunc(l.Releases, func(e entry) bool {
+		return !filepath.IsLocal(e.Name) || e.Name != filepath.Base(e.Name) || e.Name == "."
+	})
+	return l, nil
+}
+
+func (d Dest) write(l ledger) error {
+	l.Version = version
+	err := d.replace(ledgerName, func(temp string) error {
+		f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		if err != nil {
+			return err
+		}
+		if err = json.NewEncoder(f).Encode(l); err == nil && !d.NoFsync {
+			err = f.Sync()
+		}
+		return errors.Join(err, f.Close())
+	})
+	if err != nil {
+		return fmt.Errorf("write the list of releases: %w", err)
+	}
+	return nil
+}
+
+// replace renames what create makes over a name in dest.
+func (d Dest) replace(name string, create func(temp string) error) error {
+	temp := tree.Scratch(d.Path)
+	err := tree.RemoveAll(temp)
+	if err == nil {
+		err = create(temp)
+	}
+	if err == nil {
+		err = os.Rename(temp, d.join(name))
+	}
+	if err != nil {
+		_ = os.Remove(temp)
+		return err
+	}
+	if d.NoFsync {
+		return nil
+	}
+	return dirfd.SyncDir(d.Path)
+}

@@ -1,0 +1,194 @@
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
+)
+
+// Commit makes dest the release. It takes no context: once begun, it finishes.
+// If it fails, every file in dest is still wholly old or wholly new.
+func (p *Pending) Commit() error {
+	if err := p.commit(); err != nil {
+		return err
+	}
+	p.vouched = !p.recalled && !p.doubted.Load() && p.wantsReceipt() && p.settle()
+	return nil
+}
+
+func (p *Pending) commit() error {
+	base := nearest(filepath.Dir(p.dest))
+	created := p.root.staged
+	for _, step := range []func() error{p.rename, p.adjust, p.deleteStrays, p.Discard} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	// Directories come last: every step above moves their mtimes, and may need them writable.
+	dirty, err := p.finishDirs()
+	if err != nil || p.spec.NoFsync {
+		return err
+	}
+	dirty = append(dirty, p.plan.edited...)
+	for _, n := range p.plan.adjusts {
+		if n.resync {
+			dirty = append(dirty, n)
+		}
+	}
+	if err := p.sync(dirty); err != nil || !created {
+		return err
+	}
+	return syncUpTo(filepath.Dir(p.dest), base)
+}
+
+func (p *Pending) rename() error {
+	var c cursor
+	defer c.close()
+	if p.root.staged {
+		if err := os.MkdirAll(filepath.Dir(p.dest), 0o755); err != nil {
+			return fmt.Errorf("create the parent of dest: %w", err)
+		}
+	}
+	for _, n := range p.plan.edited {
+		if dir, err := c.dir(n); err == nil {
+			p.unlock(dir, n.found)
+		}
+	}
+	for _, r := range p.plan.renames {
+		err := p.move(&c, r)
+		if p.spec.Whole && (errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY)) {
+			return p.errTaken()
+		} else if err != nil {
+			return p.fail("commit", r.node.path(), err)
+		}
+	}
+	return nil
+}
+
+func (p *Pending) move(c *cursor, r rename) error {
+	n := r.node
+	from, slot, err := c.locate(n)
+	if err != nil {
+		return err
+	}
+	to, err := c.dir(n.parent)
+	if err != nil {
+		return err
+	}
+	switch {
+	case r.displace:
+		if old, err := to.OpenDir(n.name); err == nil { // moving a directory writes to it
+			info, _ := old.Self().Stat()
+			p.unlock(old, info)
+			old.Close()
+		}
+		err = from.Displace(slot, to, n.name)
+	case n == p.root:
+		err = from.RenameNew(slot, to, n.name)
+	default:
+		err = from.Rename(slot, to, n.name)
+	}
+	if err == nil {
+		n.walk(func(n *node) { n.staged = false })
+		p.restamp(to, n)
+	}
+	return err
+}
+
+// restamp notes the ctime that a rename or an adjustment has given n.
+func (p *Pending) restamp(dir dirfd.Dir, n *node) {
+	info, err := dir.Lstat(n.name)
+	if err != nil || !info.Same(n.found) || n.dir == nil && (info.Size != n.found.Size || info.Mtime != n.mtime && info.Mtime != n.found.Mtime) {
+		p.doubted.Store(true)
+	}
+	n.found = info
+}
+
+// adjust sets the attributes of the files whose content dest already has.
+func (p *Pending) adjust() error {
+	return each(p.plan.adjusts, workers, func(c *cursor, n *node) error {
+		dir, name, err := c.locate(n)
+		if err != nil {
+			return p.fail("read", n.parent.path(), err)
+		}
+		// Setting the mtime hides a write since the comparison from all but this look.
+		if info, err := dir.Lstat(name); err != nil || info != n.found {
+			p.doubted.Store(true)
+			if err != nil || !info.Same(n.found) {
+				return nil // the service has replaced it, as it might have a moment later
+			}
+		}
+		if !p.spec.User.sameAccess(n.attrs, n.found) {
+			n.resync = true
+			err = p.adjustAccess(dir, n)
+		}
+		if err == nil && n.found.Mtime != n.mtime {
+			err = dir.SetMtime(name, n.mtime)
+		}
+		if err != nil {
+			return p.fail("set the attributes of", n.path(), err)
+		}
+		p.restamp(dir, n)
+		return nil
+	})
+}
+
+func (p *Pending) adjustAccess(dir dirfd.Dir, n *node) error {
+	f, err := dir.Open(n.name)
+	if errors.Is(err, unix.EACCES) && !p.spec.User.root() {
+		return dir.ChmodOwn(n.name, n.mode) // an empty file, which was never read
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	if info, err := f.Stat(); err != nil {
+		return err
+	} else if !info.Same(n.found) || info.Links != 1 {
+		return fmt.Errorf("%s was replaced during the commit", filepath.Join(p.dest, n.path()))
+	}
+	return p.spec.User.setAccess(f, n.attrs, n.found)
+}
+
+func (p *Pending) deleteStrays() error {
+	var c cursor
+	defer c.close()
+	for _, s := range p.plan.strays {
+		at := s.parent.path()
+		dir, err := c.dir(s.parent)
+		if err != nil {
+			return p.fail("read", at, err)
+		}
+		if _, err := (sweeper{Pending: p}).sweep(place{fd: dir, info: s.parent.found, path: at}, s.name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishDirs returns the directories whose owner or mode it changed.
+func (p *Pending) finishDirs() (changed []*node, err error) {
+	var c cursor
+	defer c.close()
+	for _, n := range p.root.collect(func(n *node) bool { return n.dir != nil }) {
+		if set, err := p.setDir(&c, n, n.attrs); err != nil {
+			return nil, p.fail("set the attributes of", n.path(), err)
+		} else if set {
+			changed = append(changed, n)
+		}
+	}
+	return changed, nil
+}
+
+// syncUpTo syncs dir and its parents as far as base.
+func syncUpTo(dir, base string) error {
+	for ; ; dir = filepath.Dir(dir) {
+		if err := dirfd.SyncDir(dir); err != nil || dir == base {
+			return err
+		}
+	}
+}

@@ -1,0 +1,186 @@
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
+)
+
+// cursor opens the directories of nodes one component at a time, so never
+// through a symlink. It keeps one open at each depth, which in tree order means
+// that each is opened once. A cursor belongs to one goroutine.
+type cursor struct {
+	levels []level
+	areas  map[*area]dirfd.Dir
+}
+
+type level struct {
+	node *node
+	fd   dirfd.Dir
+}
+
+// dir returns n's directory, which stays open until another at its depth is asked for.
+func (c *cursor) dir(n *node) (dirfd.Dir, error) {
+	depth := n.dir.depth
+	for len(c.levels) <= depth {
+		c.levels = append(c.levels, level{})
+	}
+	if c.levels[depth].node != n {
+		fd, err := c.open(n)
+		if err != nil {
+			return 0, err
+		}
+		if c.levels[depth].node != nil {
+			c.levels[depth].fd.Close()
+		}
+		c.levels[depth] = level{n, fd}
+	}
+	return c.levels[depth].fd, nil
+}
+
+func (c *cursor) open(n *node) (dirfd.Dir, error) {
+	if n.parent == nil {
+		return dirfd.OpenPath(n.name)
+	}
+	parent, name, err := c.locate(n)
+	if err != nil {
+		return 0, err
+	}
+	if n.parent.parent == nil && !n.staged {
+		return openSame(parent, name, n.found) // the way to dest is a path, which can be diverted
+	}
+	return parent.OpenDir(name)
+}
+
+func openSame(parent dirfd.Dir, name string, want dirfd.Info) (dirfd.Dir, error) {
+	fd, err := parent.OpenDir(name)
+	if err != nil {
+		return 0, err
+	}
+	if info, err := fd.Self().Stat(); err != nil || !info.Same(want) {
+		fd.Close()
+		return 0, errStale
+	}
+	return fd, nil
+}
+
+// locate returns the directory and the name under which n is, or is to be staged.
+func (c *cursor) locate(n *node) (dirfd.Dir, string, error) {
+	if n.slotted() {
+		fd, err := c.area(n.parent.dir.area)
+		return fd, strconv.Itoa(int(n.id)), err
+	}
+	fd, err := c.dir(n.parent)
+	return fd, n.name, err
+}
+
+func (c *cursor) area(a *area) (dirfd.Dir, error) {
+	if fd, ok := c.areas[a]; ok {
+		return fd, nil
+	}
+	fd, err := a.open()
+	if err != nil {
+		return 0, err
+	}
+	if c.areas == nil {
+		c.areas = map[*area]dirfd.Dir{}
+	}
+	c.areas[a] = fd
+	return fd, nil
+}
+
+// stat describes n where it is.
+func (c *cursor) stat(n *node) (dirfd.Info, error) {
+	dir, name, err := c.locate(n)
+	if err != nil {
+		return dirfd.Info{}, err
+	}
+	return dir.Lstat(name)
+}
+
+// statLive describes what dest holds in n's place.
+func (c *cursor) statLive(n *node) (dirfd.Info, error) {
+	dir, err := c.dir(n.parent)
+	if err != nil {
+		return dirfd.Info{}, err
+	}
+	return dir.Lstat(n.name)
+}
+
+// openFile opens n where it is.
+func (c *cursor) openFile(n *node) (dirfd.File, error) {
+	dir, name, err := c.locate(n)
+	if err != nil {
+		return 0, err
+	}
+	return dir.Open(name)
+}
+
+func (c *cursor) close() {
+	for _, l := range c.levels {
+		if l.node != nil {
+			l.fd.Close()
+		}
+	}
+	for _, fd := range c.areas {
+		fd.Close()
+	}
+	*c = cursor{}
+}
+
+// each calls do for all nodes, on up to width goroutines that each take runs of neighbours.
+func each(nodes []*node, width int, do func(*cursor, *node) error) error {
+	run := min(max(len(nodes)/width, 1), 256)
+	var next atomic.Int64
+	var group errgroup.Group
+	for range min(width, len(nodes)) {
+		group.Go(func() error {
+			var c cursor
+			defer c.close()
+			for {
+				end := int(next.Add(int64(run)))
+				if end-run >= len(nodes) {
+					return nil
+				}
+				for _, n := range nodes[end-run : min(end, len(nodes))] {
+					if err := do(&c, n); err != nil {
+						return err
+					}
+				}
+			}
+		})
+	}
+	return group.Wait()
+}
+
+// vanished reports whether err comes of an entry that is gone or has changed its type.
+func vanished(err error) bool {
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
+}
+
+// fail names the action and the path in dest that a system call failed on.
+// Errors from elsewhere say enough already.
+func (p *Pending) fail(action, path string, err error) error {
+	errno, ok := err.(unix.Errno) //nolint:errorlint // only a bare one lacks context
+	if !ok {
+		return err
+	}
+	err = fmt.Errorf("%s %s: %w", action, filepath.Join(p.dest, path), errno)
+	switch errno {
+	case unix.ENOSPC, unix.EDQUOT:
+		return hint.With(err, "the filesystem needs room for the changed files beside the live ones")
+	case unix.EACCES, unix.EPERM:
+		if !p.spec.User.root() {
+			return hint.With(err, "give user %d the permission, or protect the path with excludes", p.spec.User.UID)
+		}
+	}
+	return err
+}

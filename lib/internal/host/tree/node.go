@@ -1,0 +1,111 @@
+package tree
+
+import (
+	"math"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
+)
+
+// attrs are what an entry must end up with.
+type attrs struct {
+	mode     uint32 // with the type bits
+	uid, gid uint32
+	mtime    int64
+	size     int64
+	device   uint64
+	target   string // of a symlink
+}
+
+// anyTime is the mtime of a directory that the archive only implies.
+const anyTime = math.MinInt64
+
+// nanoseconds clamps t to the range of an int64, as filesystems clamp to theirs.
+func nanoseconds(t time.Time) int64 {
+	const limit = math.MaxInt64/1_000_000_000 - 1
+	return min(max(t.Unix(), -limit), limit)*1e9 + int64(t.Nanosecond())
+}
+
+// node is an entry of the release. It is in one of three places: excluded, and
+// so nowhere; staged; or live, which means that dest already has it.
+type node struct {
+	attrs
+	name   string // a node without a parent stands for the directory at this path
+	parent *node
+	dir    *directory // nil unless it is one
+
+	id       uint32 // unique; its name in the staging area when the parent is live
+	entry    uint32 // which of the archive's entries holds a file's content
+	excluded bool
+	staged   bool
+	resync   bool       // its owner or mode was changed in place
+	twin     *node      // the staged file that this is a hard link to
+	found    dirfd.Info // the staged or live entry, when last looked at
+}
+
+type directory struct {
+	children map[string]*node
+	depth    int
+	area     *area // where the entries of a live directory are staged
+	foreign  bool  // on another mount than dest
+	tidy     bool  // when the plan was begun, dest had nothing else in it
+}
+
+func (d *directory) has(name string) bool {
+	child := d.children[name]
+	return child != nil && !child.excluded
+}
+
+func (n *node) makeDir() {
+	above := n.parent.dir
+	n.dir = &directory{children: map[string]*node{}, depth: above.depth + 1, area: above.area, foreign: above.foreign}
+}
+
+func (n *node) kind() uint32 { return n.mode & unix.S_IFMT }
+
+// slotted reports whether n is the top of something staged, which one rename commits.
+func (n *node) slotted() bool { return n.staged && !n.parent.staged }
+
+// path is relative to dest.
+func (n *node) path() string {
+	if n.parent == nil || n.parent.parent == nil {
+		return ""
+	}
+	return join(n.parent.path(), n.name)
+}
+
+func join(dir, name string) string {
+	if dir == "" {
+		return name
+	}
+	return dir + "/" + name
+}
+
+// outside returns a node for a directory above dest.
+func outside(path string) *node { return &node{name: path, dir: &directory{}} }
+
+// walk visits n and all below it that is not excluded, each directory after its content.
+func (n *node) walk(visit func(*node)) {
+	if n.excluded {
+		return
+	}
+	if n.dir != nil {
+		for _, child := range n.dir.children {
+			child.walk(visit)
+		}
+	}
+	visit(n)
+}
+
+// collect returns the nodes of a walk that keep accepts.
+func (n *node) collect(keep func(*node) bool) []*node {
+	var nodes []*node
+	n.walk(func(n *node) {
+		if keep(n) {
+			nodes = append(nodes, n)
+		}
+	})
+	return nodes
+}

@@ -1,0 +1,139 @@
+package tree
+
+import (
+	"os"
+	"os/exec"
+	"os/user"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/stretcher/stretcher/lib/internal/archive"
+	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
+)
+
+// User is who deploys.
+type User struct{ UID, GID, Umask uint32 }
+
+// CurrentUser describes this process. The umask can be read only by setting it,
+// so call this while no other goroutine creates files.
+func CurrentUser() User {
+	umask := unix.Umask(0o077)
+	unix.Umask(umask)
+	return User{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()), Umask: uint32(umask)}
+}
+
+func (u User) root() bool { return u.UID == 0 }
+
+// impliedDir is what tar makes of a directory that has no entry.
+func (u User) impliedDir() attrs {
+	return attrs{mode: unix.S_IFDIR | 0o777&^u.Umask, uid: u.UID, gid: u.GID, mtime: anyTime}
+}
+
+// owns reports whether u may set the entry's mode and times.
+func (u User) owns(info dirfd.Info) bool { return (u.root() || info.UID == u.UID) && !info.Locked }
+
+// sameOwner leaves out the user unless that could be changed.
+func (u User) sameOwner(want attrs, info dirfd.Info) bool {
+	return info.GID == want.gid && (info.UID == want.uid || !u.root())
+}
+
+// sameAccess compares owner and mode. A symlink's mode means nothing.
+func (u User) sameAccess(want attrs, info dirfd.Info) bool {
+	return u.sameOwner(want, info) && (info.Mode == want.mode || info.Type() == unix.S_IFLNK)
+}
+
+// setAccess gives an open file its owner, and then its mode, part of which a change of owner clears.
+func (u User) setAccess(f dirfd.File, want attrs, info dirfd.Info) error {
+	if !u.sameOwner(want, info) {
+		if err := f.Chown(want.uid, want.gid); err != nil {
+			return err
+		}
+		if want.mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
+			info.Mode = 0
+		}
+	}
+	if info.Mode != want.mode {
+		return f.Chmod(want.mode)
+	}
+	return nil
+}
+
+// attrsOf follows GNU tar. Root gets the exact mode, and owners by name or else
+// by number; anyone else owns all, under the umask and without setuid.
+func (p *Pending) attrsOf(e archive.Entry) attrs {
+	kind := [...]uint32{
+		archive.Regular: unix.S_IFREG, archive.Directory: unix.S_IFDIR, archive.Symlink: unix.S_IFLNK,
+		archive.FIFO: unix.S_IFIFO, archive.CharDevice: unix.S_IFCHR, archive.BlockDevice: unix.S_IFBLK,
+	}[e.Kind]
+	u := p.spec.User
+	a := attrs{
+		mode: kind | e.Mode&0o777&^u.Umask, uid: u.UID, gid: u.GID,
+		mtime: nanoseconds(e.ModTime), size: e.Size, device: unix.Mkdev(e.Major, e.Minor), target: e.Link,
+	}
+	if u.root() {
+		a.mode = kind | e.Mode
+		a.uid = p.owners.id(account{"passwd", e.User}, e.UID)
+		a.gid = p.owners.id(account{"group", e.Group}, e.GID)
+	}
+	return a
+}
+
+// account is a name in the passwd or the group database.
+type account struct{ database, name string }
+
+const unknownID = -1
+
+// owners remembers the names that have been looked up.
+type owners struct{ ids map[account]int64 }
+
+func newOwners() *owners { return &owners{ids: map[account]int64{}} }
+
+func (o *owners) id(a account, fallback uint32) uint32 {
+	id, ok := o.ids[a]
+	if !ok {
+		id = a.lookUp()
+		o.ids[a] = id
+	}
+	if id == unknownID {
+		return fallback
+	}
+	return uint32(id)
+}
+
+// current reports whether every name still means what it did.
+func (o *owners) current() bool {
+	for a, id := range o.ids {
+		if a.lookUp() != id {
+			return false
+		}
+	}
+	return true
+}
+
+func (a account) lookUp() int64 {
+	if a.name == "" {
+		return unknownID
+	}
+	var number string
+	if a.database == "passwd" {
+		if u, err := user.Lookup(a.name); err == nil {
+			number = u.Uid
+		}
+	} else if g, err := user.LookupGroup(a.name); err == nil {
+		number = g.Gid
+	}
+	if number == "" {
+		// A static binary reads only the files in /etc. getent, where there is one, also knows LDAP.
+		line, _ := exec.Command("getent", "--", a.database, a.name).Output()
+		if fields := strings.Split(string(line), ":"); len(fields) > 2 && fields[0] == a.name {
+			number = fields[2]
+		}
+	}
+	id, err := strconv.ParseUint(number, 10, 32)
+	if err != nil {
+		return unknownID
+	}
+	return int64(id)
+}

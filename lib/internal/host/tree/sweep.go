@@ -1,0 +1,107 @@
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
+)
+
+// Marker is the name of the file that marks a dest of the symlink strategy.
+const Marker = ".stretcher-releases"
+
+// sweeper walks what the release does not have. With a report it notes and
+// checks the deletions; without one it carries them out. Both judge what they
+// find then, so a pid file that appears in between is still protected.
+type sweeper struct {
+	*Pending
+	report *Report
+}
+
+// sweep reports whether the entry stays, because it or something in it is protected.
+func (s sweeper) sweep(dir place, name string) (kept bool, err error) {
+	if strings.HasPrefix(name, areaPrefix) {
+		return true, nil
+	}
+	at := join(dir.path, name)
+	info, err := dir.fd.Lstat(name)
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return false, nil
+	case err != nil:
+		return false, s.fail("read", at, err)
+	case s.filter.Excluded(at, info.IsDir()) || s.spared(at, info.IsDir()):
+		if s.report != nil {
+			s.report.note(Protect, at, info.IsDir())
+		}
+		return true, nil
+	case name == Marker && dir.path != "":
+		return false, hint.With(fmt.Errorf("%s holds releases of sync_strategy symlink, which this deploy would delete along with shared/", filepath.Join(s.dest, dir.path)),
+			"protect it with excludes: [/%s/]", dir.path)
+	case info.MountedIn(dir.info):
+		if s.report != nil {
+			s.report.Warnings = append(s.report.Warnings, fmt.Sprintf("%s is a mount point, and is not deleted", filepath.Join(s.dest, at)))
+		}
+		return true, nil
+	}
+
+	// A running service may write into a directory while it is emptied.
+	for tries := 3; ; tries-- {
+		if info.IsDir() {
+			if kept, err := s.empty(dir.fd, name, place{info: info, path: at}); kept || err != nil {
+				return kept, err
+			}
+		}
+		if s.report != nil {
+			s.report.note(Delete, at, info.IsDir())
+			return false, s.checkRemovable(dir, info, "delete", at)
+		}
+		err := dir.fd.Remove(name, info.IsDir())
+		if errors.Is(err, unix.ENOENT) {
+			return false, nil
+		} else if !errors.Is(err, unix.ENOTEMPTY) || tries == 0 {
+			return false, s.fail("delete", at, err)
+		}
+	}
+}
+
+func (s sweeper) empty(parent dirfd.Dir, name string, dir place) (kept bool, err error) {
+	if dir.fd, err = parent.OpenDir(name); errors.Is(err, unix.ENOENT) {
+		return false, nil
+	} else if err != nil {
+		return false, s.fail("read", dir.path, err)
+	}
+	defer dir.fd.Close()
+	names, err := dir.fd.Names()
+	if err != nil {
+		return false, s.fail("read", dir.path, err)
+	}
+	if s.report == nil && s.unlock(dir.fd, dir.info) {
+		defer func() { _ = dir.fd.Self().Chmod(dir.info.Mode) }()
+	}
+	edited := false
+	for _, child := range names {
+		stays, err := s.sweep(dir, child)
+		if err != nil {
+			return false, err
+		}
+		kept, edited = kept || stays, edited || !stays
+	}
+	switch {
+	case edited && s.report != nil:
+		return kept, s.checkEditable(dir)
+	case edited && kept && !s.spec.NoFsync:
+		return true, s.fail("sync", dir.path, dir.fd.Self().Sync())
+	}
+	return kept, nil
+}
+
+// unlock makes a read-only directory of a plain user's own writable, and reports whether it did.
+func (p *Pending) unlock(dir dirfd.Dir, info dirfd.Info) bool {
+	return !p.spec.User.root() && info.Mode&0o700 != 0o700 && dir.Self().Chmod(info.Mode|0o700) == nil
+}

@@ -1,0 +1,170 @@
+// Package tree makes a directory equal to an archive, in two steps. Stage
+// compares the two and writes what differs to a hidden directory on the same
+// filesystem; Commit renames that into place and deletes what is left over.
+//
+// Between calls a Pending holds no descriptor, so hooks can unmount dest.
+package tree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/stretcher/stretcher/lib/internal/archive"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/release/exclude"
+)
+
+// Spec says what to put where.
+type Spec struct {
+	Archive     archive.File
+	Dest        string
+	Mode        uint32 // of dest itself
+	Excludes    []string
+	ExcludeFrom string // a file in the archive
+
+	// Whole stages the entire tree, with its hard links, for one rename to a dest that is free by then.
+	Whole bool
+	// Home is the dest that a whole tree belongs to, if that is above Dest. The tree is staged there.
+	Home string
+	// Links are symlinks, by path, that take the place of the archive's own entries.
+	Links map[string]string
+	// Only limits the release to adding these paths, which dest must lack.
+	Only []string
+	// Spare are the rules of other releases. What any excludes is added if dest lacks it, but never replaced or deleted.
+	// Dest may then differ from the release, so no receipt is used or given.
+	Spare []*exclude.Filter
+	// Guarded are directories that must survive: dest may hold them only if excludes protect them.
+	Guarded []string
+	// Receipt is that of the last commit to dest, if there is one.
+	Receipt []byte
+	User    User
+	DryRun  bool // plan, but write nothing
+	NoFsync bool
+}
+
+// Pending is a staged release. It must be discarded, committed or not.
+type Pending struct {
+	spec Spec
+	dest string // spec.Dest without symlinks
+
+	rules    []byte // the content of ExcludeFrom
+	filter   *exclude.Filter
+	warnings []string
+	owners   *owners
+
+	displaced map[string]uint32 // the types of the entries that Links replaced
+
+	root  *node
+	areas []*area
+	plan  *plan
+
+	last precedent    // from the receipt that was given
+	runs archive.Runs // for the next receipt
+	made []*node      // the file that each entry became, or nil
+
+	recalled bool        // the tree came from a receipt
+	doubted  atomic.Bool // a file changed under the commit
+	vouched  bool        // a new receipt can be given
+}
+
+// errStale reports that dest or the staged files are no longer as they were found.
+var errStale = errors.New("dest keeps changing while the release is staged")
+
+// Stage prepares a release without changing dest.
+func Stage(ctx context.Context, spec Spec) (*Pending, error) {
+	p := &Pending{spec: spec}
+	if err := p.stage(ctx); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Pending) stage(ctx context.Context) error {
+	const attempts = 4
+	var err error
+	for attempt := 1; attempt <= attempts; attempt++ {
+		// The last attempt copies every file, so that one in constant flux cannot block a deploy.
+		if err = p.attempt(ctx, attempt == attempts); err == nil {
+			return nil
+		}
+		_ = p.Discard() // err says more, and the next run removes what stays
+		if !errors.Is(err, errStale) {
+			break
+		}
+	}
+	return err
+}
+
+func (p *Pending) attempt(ctx context.Context, copyAll bool) error {
+	if err := p.survey(); err != nil {
+		return err
+	}
+	if p.recalled = p.spec.Receipt != nil && p.recall(); !p.recalled {
+		if p.spec.Receipt != nil { // start again, with only the precedent
+			p.spec.Receipt, p.rules = nil, nil
+			return p.attempt(ctx, copyAll)
+		}
+		if err := p.load(ctx, copyAll); err != nil {
+			return err
+		}
+	}
+	if err := p.checkGuarded(); err != nil {
+		return err
+	}
+	if err := p.makePlan(); err != nil || p.spec.DryRun {
+		return err
+	}
+	return p.seal()
+}
+
+// Recheck brings the plan up to date after others may have changed dest, the
+// staged files or the host's users. It reports whether it had to stage again.
+func (p *Pending) Recheck(ctx context.Context) (restaged bool, err error) {
+	if err = p.verify(); err == nil {
+		err = p.makePlan()
+	}
+	if !errors.Is(err, errStale) {
+		return false, err
+	}
+	if err := p.Discard(); err != nil {
+		return false, err
+	}
+	return true, p.stage(ctx)
+}
+
+// Discard removes what is staged and not committed.
+func (p *Pending) Discard() error {
+	var err error
+	for _, a := range p.areas {
+		if failed := a.remove(); failed != nil {
+			err = fmt.Errorf("remove %s: %w", a.path(), failed)
+		}
+	}
+	p.areas = nil
+	return err
+}
+
+// Report says what Commit will do, or has done.
+func (p *Pending) Report() Report {
+	report := p.plan.Report
+	report.Warnings = append(p.warnings[:len(p.warnings):len(p.warnings)], report.Warnings...)
+	return report
+}
+
+// Filter returns the release's exclude rules, those of its ExcludeFrom included.
+func (p *Pending) Filter() *exclude.Filter { return p.filter }
+
+// Vacant returns an error if the dest of a whole tree is taken.
+func (p *Pending) Vacant() error {
+	if exists(p.dest) {
+		return p.errTaken()
+	}
+	return nil
+}
+
+func (p *Pending) errTaken() error {
+	return hint.With(fmt.Errorf("%s exists, and sync_strategy mv never replaces it", p.spec.Dest),
+		"give each release a new dest, or remove the old one in commands.pre")
+}

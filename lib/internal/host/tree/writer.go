@@ -1,0 +1,253 @@
+package tree
+
+import (
+	"bytes"
+	"context"
+	"hash/crc32"
+	"io"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
+)
+
+// stock is what the writers of one attempt share.
+type stock struct {
+	*Pending
+	ctx     context.Context
+	copyAll bool
+	written atomic.Int64
+}
+
+// writer compares entries with dest and stages those that differ.
+type writer struct {
+	*stock
+	cursor
+	ours, theirs []byte
+}
+
+func (s *stock) newWriter() *writer {
+	return &writer{stock: s, ours: make([]byte, handOverLimit), theirs: make([]byte, handOverLimit)}
+}
+
+// content is a file's bytes: head, and then all in rest.
+type content struct {
+	head []byte
+	rest io.Reader
+}
+
+// next returns up to left bytes of c, in memory that the following call reuses.
+func (w *writer) next(c *content, left int64) ([]byte, error) {
+	if head := c.head; len(head) > 0 {
+		c.head = nil
+		return head, nil
+	}
+	if err := context.Cause(w.ctx); err != nil {
+		return nil, err
+	}
+	n, err := io.ReadFull(c.rest, w.ours[:min(left, int64(len(w.ours)))])
+	return w.ours[:n], err
+}
+
+func (w *writer) mkdir(n *node) error {
+	if n.staged = true; w.spec.DryRun {
+		return nil
+	}
+	dir, name, err := w.locate(n)
+	if err == nil {
+		err = dir.Mkdir(name, n.mode&0o755|0o700)
+	}
+	return w.fail("stage", n.path(), err)
+}
+
+// put leaves n live if dest has its content, and stages it otherwise.
+func (w *writer) put(n *node, c content) error {
+	if err := w.compare(n, c); err != nil {
+		return w.fail("stage", n.path(), err)
+	}
+	return nil
+}
+
+func (w *writer) compare(n *node, c content) error {
+	if n.parent.staged || w.copyAll {
+		return w.create(n, c)
+	}
+	info, err := w.statLive(n)
+	if err != nil || !w.adjustable(n, info) {
+		return w.create(n, c)
+	}
+	n.found = info
+	switch n.kind() {
+	case unix.S_IFREG:
+		if info.Size == n.size {
+			return w.compareFile(n, c)
+		}
+	case unix.S_IFLNK:
+		if dir, err := w.dir(n.parent); err == nil {
+			if target, err := dir.Readlink(n.name); err == nil && target == n.target {
+				return nil
+			}
+		}
+	default:
+		if n.kind() == unix.S_IFIFO || info.Device == n.device {
+			return nil
+		}
+	}
+	return w.create(n, c)
+}
+
+// adjustable reports whether the live entry can be given n's attributes in place.
+// One with several links cannot: the others may lie outside dest.
+func (w *writer) adjustable(n *node, info dirfd.Info) bool {
+	user := w.spec.User
+	switch sameAccess := user.sameAccess(n.attrs, info); {
+	case info.Type() != n.kind():
+		return false
+	case sameAccess && (info.Mtime == n.mtime || info.Locked):
+		return true
+	default:
+		return info.Links == 1 && user.owns(info) && (sameAccess || n.kind() == unix.S_IFREG)
+	}
+}
+
+func (w *writer) compareFile(n *node, c content) error {
+	if n.size == 0 {
+		return nil
+	}
+	live, err := w.openFile(n)
+	if err != nil {
+		return w.create(n, c)
+	}
+	defer func() { _ = live.Close() }()
+
+	var equal int64
+	var sum uint32
+	for {
+		chunk, err := w.next(&c, n.size-equal)
+		if err != nil {
+			return err
+		}
+		if _, err := live.ReadAt(w.theirs[:len(chunk)], equal); err != nil || !bytes.Equal(chunk, w.theirs[:len(chunk)]) {
+			if equal == 0 {
+				return w.create(n, content{head: chunk, rest: c.rest})
+			}
+			// The archive has moved on, so the part that was equal is taken from the live file.
+			again := crc32.NewIEEE()
+			start := io.TeeReader(io.NewSectionReader(live, 0, equal), again)
+			err := w.create(n, content{rest: io.MultiReader(start, bytes.NewReader(bytes.Clone(chunk)), c.rest)})
+			if _, failed := err.(unix.Errno); !failed && !w.spec.DryRun && w.ctx.Err() == nil && again.Sum32() != sum { //nolint:errorlint // a write that failed
+				return errStale
+			}
+			return err
+		}
+		if equal += int64(len(chunk)); equal == n.size {
+			return nil
+		}
+		sum = crc32.Update(sum, crc32.IEEETable, chunk)
+	}
+}
+
+func (w *writer) create(n *node, c content) error {
+	if n.staged = true; w.spec.DryRun {
+		return nil
+	}
+	dir, name, err := w.locate(n)
+	if err != nil {
+		return err
+	}
+	if n.kind() != unix.S_IFREG {
+		return w.createSpecial(n, dir, name)
+	}
+	f, err := dir.Create(name, n.mode&0o777)
+	if err != nil {
+		return err
+	}
+	if err = w.fill(f, n, c); err == nil {
+		err = w.finish(f, n, dir, name)
+	}
+	if closeErr := f.Close(); err == nil {
+		err = closeErr
+	}
+	return err
+}
+
+func (w *writer) fill(f dirfd.File, n *node, c content) error {
+	const writeBack = 4 << 20 // the disk works on this much while the next is unpacked
+	for done := int64(0); done < n.size; {
+		chunk, err := w.next(&c, n.size-done)
+		if err != nil {
+			return err
+		}
+		if _, err := f.Write(chunk); err != nil {
+			return err
+		}
+		if done += int64(len(chunk)); done%writeBack == 0 && !w.spec.NoFsync {
+			f.StartSync()
+		}
+	}
+	if !w.spec.NoFsync && w.written.Add(1) <= fewFiles {
+		f.StartSync()
+	}
+	return nil
+}
+
+func (w *writer) finish(f dirfd.File, n *node, dir dirfd.Dir, name string) (err error) {
+	if err := dir.SetMtime(name, n.mtime); err != nil {
+		return err
+	}
+	if n.found, err = f.Stat(); err != nil || w.spec.User.sameAccess(n.attrs, n.found) {
+		return err
+	}
+	if err := w.spec.User.setAccess(f, n.attrs, n.found); err != nil {
+		return err
+	}
+	n.found, err = f.Stat()
+	return err
+}
+
+func (w *writer) createSpecial(n *node, dir dirfd.Dir, name string) (err error) {
+	if n.kind() == unix.S_IFLNK {
+		err = dir.Symlink(n.target, name)
+	} else {
+		err = dir.Mknod(name, n.mode, n.device)
+	}
+	if err == nil {
+		n.found, err = dir.Lstat(name)
+	}
+	if err == nil && !w.spec.User.sameOwner(n.attrs, n.found) {
+		err = dir.Chown(name, n.uid, n.gid)
+	}
+	if err == nil && n.kind() != unix.S_IFLNK {
+		err = dir.ChmodOwn(name, n.mode)
+	}
+	if err == nil {
+		err = dir.SetMtime(name, n.mtime)
+	}
+	if err == nil {
+		n.found, err = dir.Lstat(name)
+	}
+	return err
+}
+
+// link stages n as another name of the staged file origin.
+func (w *writer) link(n, origin *node) error {
+	var second cursor
+	defer second.close()
+	n.staged, n.twin = true, origin
+	if origin.twin != nil {
+		n.twin = origin.twin
+	}
+	from, oldName, err := second.locate(origin)
+	if err != nil {
+		return w.fail("stage", n.path(), err)
+	}
+	to, name, err := w.locate(n)
+	if err == nil {
+		err = from.Link(oldName, to, name)
+	}
+	if err == nil {
+		n.twin.found, err = to.Lstat(name)
+	}
+	return w.fail("stage", n.path(), err)
+}

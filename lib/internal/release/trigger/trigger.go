@@ -1,0 +1,101 @@
+// Package trigger finds the manifest URL in what Consul, Serf or a person gives a handler.
+package trigger
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/job"
+)
+
+// Trigger is what an input asks for. It has either a URL or a reason to Skip.
+type Trigger struct {
+	Event *job.Event // nil if the input holds none
+	URL   string
+	Skip  string
+	Older int // events in the same list that were passed over
+}
+
+// Read tells an input by its shape, and Serf's by the variables that Serf sets.
+// With an error, the Trigger still names the event if that much was understood.
+func Read(input []byte, getenv func(string) string) (Trigger, error) {
+	switch kind := getenv("SERF_EVENT"); {
+	case kind == "user":
+		return withPayload(serf(job.SerfEvent, getenv("SERF_USER_EVENT"), getenv("SERF_USER_LTIME")), "the event's payload", input)
+	case kind == "query":
+		return withPayload(serf(job.SerfQuery, getenv("SERF_QUERY_NAME"), getenv("SERF_QUERY_LTIME")), "the query's payload", input)
+	case strings.HasPrefix(kind, "member-"):
+		return Trigger{Skip: "Serf's " + kind + " is no deploy"}, nil
+	}
+	switch text := plainText(input); {
+	case text == "":
+		return Trigger{}, hint.With(errors.New("no input on stdin"),
+			"pipe in a manifest URL or a Consul or Serf event; if a command feeds st-fetch, see why it printed nothing")
+	case text == "null":
+		return Trigger{Skip: "the key is not set"}, nil
+	case text[0] == '[' || text[0] == '{':
+		return readConsul(text)
+	default:
+		return withPayload(&job.Event{Source: job.Stdin}, "stdin", input)
+	}
+}
+
+func serf(source job.Source, name, ltime string) *job.Event {
+	clock, _ := strconv.ParseUint(ltime, 10, 64) // without it the event is merely unordered
+	return &job.Event{Source: source, Name: name, LTime: clock}
+}
+
+// plainText drops a BOM and the space around the text, and decodes UTF-16.
+func plainText(data []byte) string {
+	var withoutBOM transform.Transformer = transform.Nop
+	switch bytes.IndexByte(data, 0) { // every input starts with an ASCII character
+	case 0:
+		withoutBOM = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+	case 1:
+		withoutBOM = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	}
+	if decoded, _, err := transform.Bytes(unicode.BOMOverride(withoutBOM), data); err == nil {
+		data = decoded
+	}
+	return strings.TrimSpace(strings.TrimLeft(string(data), "\ufeff"))
+}
+
+var (
+	// A lone space does not end a URL: S3 keys and file names have them.
+	nextURL     = regexp.MustCompile(`(?i)[\s,;](s3|gs|https?|file)://`)
+	manifestKey = regexp.MustCompile(`(?m)^(src|commands):`)
+)
+
+// withPayload reads the one URL in payload. Messages call the payload what.
+func withPayload(e *job.Event, what string, payload []byte) (Trigger, error) {
+	t, text := Trigger{Event: e}, plainText(payload)
+	switch {
+	case text == "":
+		t.Skip = what + " is empty"
+		return t, nil
+	case manifestKey.MatchString(text):
+		return t, hint.With(errors.New(what+" is a manifest, not the URL of one"), manifestFix)
+	case nextURL.MatchString(text) && strings.Contains(text[:nextURL.FindStringIndex(text)[0]], "://"):
+		return t, hint.With(errors.New(what+" holds several URLs"), "a run deploys one manifest; give one URL at a time")
+	case strings.ContainsAny(text, "\r\n"):
+		return t, hint.With(errors.New(what+" has several lines"), "give one manifest URL and nothing else")
+	}
+	url, err := manifest.CleanURL(text)
+	if err != nil {
+		return t, fmt.Errorf("%s: %.80q %w", what, redact.URL(text), err)
+	}
+	t.URL = url
+	return t, nil
+}
+
+const manifestFix = "give st-fetch the manifest's URL, or pipe the manifest itself to st-verify"

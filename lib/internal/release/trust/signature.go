@@ -1,0 +1,125 @@
+package trust
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"aead.dev/minisign"
+
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+)
+
+// maxFile is room for a signature or a key with the longest comments that minisign writes.
+const maxFile = 16 << 10
+
+// secretKeyLength is the length of a minisign secret key in base64.
+const secretKeyLength = 212
+
+// Reader loads a small object.
+type Reader interface {
+	ReadAll(ctx context.Context, url string, limit int64) ([]byte, error)
+}
+
+// CheckSignature refuses the bytes of the manifest at url, unless one of the
+// policy's keys signed them. Without keys it does nothing.
+func (p *Policy) CheckSignature(ctx context.Context, from Reader, url string, data []byte) error {
+	if len(p.keys) == 0 {
+		return nil
+	}
+	const fix = "sign it with minisign -Sm MANIFEST, and publish MANIFEST.minisig beside it"
+	text, err := from.ReadAll(ctx, SignatureURL(url), maxFile)
+	if err != nil {
+		err = fmt.Errorf("no signature: %w", err)
+		if hint.Of(err) == "" && ctx.Err() == nil {
+			err = hint.With(err, fix)
+		}
+		return err
+	}
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	var signature minisign.Signature
+	if signature.UnmarshalText(text) != nil {
+		return hint.With(errors.New("its .minisig file is not a minisign signature"), fix)
+	}
+	known := false
+	for _, key := range p.keys {
+		if minisign.Verify(key, data, text) {
+			return nil
+		}
+		known = known || key.ID() == signature.KeyID
+	}
+	if !known {
+		return hint.With(fmt.Errorf("signed by key %016X, which was not given with --public-key", signature.KeyID),
+			"sign it with a key that this host knows, or add that key")
+	}
+	return hint.With(errors.New("the signature does not match"), "the manifest or its signature changed after signing; publish both again")
+}
+
+// SignatureURL adds .minisig to the path of a manifest's URL. The query stays,
+// since it may hold a token, except for a version: that is the manifest's alone.
+func SignatureURL(manifestURL string) string {
+	base, query := cutQuery(manifestURL)
+	if strings.Count(base, "/") < 3 {
+		base += "/" // or the suffix would change the host
+	}
+	params := slices.DeleteFunc(strings.Split(query, "&"), func(param string) bool {
+		name, _, _ := strings.Cut(strings.ToLower(param), "=")
+		return param == "" || name == "versionid" || name == "generation"
+	})
+	if len(params) == 0 {
+		return base + ".minisig"
+	}
+	return base + ".minisig?" + strings.Join(params, "&")
+}
+
+// loadKeys reads a list of keys and key files. Text that is a key is never taken for a file's name.
+func loadKeys(list string) ([]minisign.PublicKey, error) {
+	const fix = "give the .pub file that minisign -G wrote, or its last line"
+	if key, ok := parseKey(list); ok {
+		return []minisign.PublicKey{key}, nil
+	}
+	var keys []minisign.PublicKey
+	for text := range strings.SplitSeq(list, ",") {
+		key, ok := parseKey(text)
+		if !ok {
+			name := strings.TrimSpace(text)
+			content, err := readKeyFile(name)
+			if err != nil {
+				if len(name) >= secretKeyLength { // perhaps given by mistake
+					name = "…"
+				}
+				return nil, hint.With(fmt.Errorf("%q is neither a minisign public key nor a file that can be read: %w", name, errors.Unwrap(err)), fix)
+			}
+			if key, ok = parseKey(content); !ok {
+				return nil, hint.With(fmt.Errorf("%s does not hold one minisign public key", name), fix)
+			}
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
+func parseKey(text string) (key minisign.PublicKey, ok bool) {
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	if strings.HasPrefix(text, "untrusted comment:") {
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	// The library would read the first line and ignore a second key.
+	ok = len(strings.Fields(text)) == 1 && key.UnmarshalText([]byte(strings.TrimSpace(text))) == nil
+	return key, ok
+}
+
+func readKeyFile(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	content, err := io.ReadAll(io.LimitReader(file, maxFile))
+	return string(content), err
+}

@@ -1,0 +1,92 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+func (u *upload) toFile(ctx context.Context, path string) error {
+	if strings.HasSuffix(path, "/") {
+		return errors.New("the URL names a directory")
+	}
+	dir := filepath.Dir(path)
+	if err := makeDirs(dir); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(dir, ".upload-")
+	if err != nil {
+		return err
+	}
+	err = errors.Join(u.fill(ctx, temp), temp.Close())
+	if err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(temp.Name())
+		return err
+	}
+	return syncDir(dir)
+}
+
+func (u *upload) fill(ctx context.Context, temp *os.File) error {
+	const step = 1 << 20
+	a := &attempt{upload: u, length: u.size}
+	in := a.section(0)
+	for left := u.size; left > 0 && ctx.Err() == nil; left -= step {
+		if _, err := io.CopyN(temp, in, min(left, step)); errors.Is(err, io.EOF) {
+			return errors.New("the file shrank while it was read")
+		} else if err != nil {
+			return err
+		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	a.end(true)
+	// Whatever the umask: hosts, and web servers, read it as other users.
+	if err := temp.Chmod(0o644); err != nil {
+		return err
+	}
+	return temp.Sync()
+}
+
+// makeDirs makes the missing directories of a path, on disk and open to all readers.
+func makeDirs(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := makeDirs(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o777); errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	info, err := os.Stat(dir)
+	if err == nil && info.Mode()&0o755 != 0o755 {
+		err = os.Chmod(dir, info.Mode()|0o755)
+	}
+	if err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(dir))
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = dir.Close() }()
+	if err := dir.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) { // as on some network filesystems
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/feature/s3/manager"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+)
+
+const abortTimeout = 15 * time.Second
+
+//nolint:staticcheck // the manager is deprecated, but reads each part straight from the file
+func (u *upload) toS3(ctx context.Context, o s3Object) error {
+	client, err := o.store.client()
+	if err != nil {
+		return err
+	}
+	_, err = manager.NewUploader(s3Calls{u, o}, func(m *manager.Uploader) {
+		m.PartSize, m.RequestChecksumCalculation = partSize, client.Options().RequestChecksumCalculation
+	}).Upload(ctx, &s3.PutObjectInput{
+		Bucket: &o.bucket, Key: &o.key, Body: io.NewSectionReader(u.data, 0, u.size),
+		ContentType: &u.ContentType, CacheControl: optional(u.CacheControl),
+	})
+	if _, ok := errors.AsType[manager.MultiUploadFailure](err); ok {
+		return errors.Unwrap(err) // the rest is the ID of an upload that is over
+	}
+	return err
+}
+
+// s3Calls gives each of the manager's calls its own retries and idle timeout, in the bucket's region.
+type s3Calls struct {
+	upload *upload
+	object s3Object
+}
+
+type s3Option = func(*s3.Options)
+
+func (c s3Calls) PutObject(ctx context.Context, in *s3.PutObjectInput, options ...s3Option) (*s3.PutObjectOutput, error) {
+	return callS3(ctx, c, (*s3.Client).PutObject, in, in.Body, options)
+}
+
+func (c s3Calls) CreateMultipartUpload(ctx context.Context, in *s3.CreateMultipartUploadInput, options ...s3Option) (*s3.CreateMultipartUploadOutput, error) {
+	out, err := callS3(ctx, c, (*s3.Client).CreateMultipartUpload, in, nil, options)
+	if err == nil && out.UploadId == nil {
+		return nil, errors.New("the server gave no ID for the upload")
+	}
+	return out, err
+}
+
+func (c s3Calls) UploadPart(ctx context.Context, in *s3.UploadPartInput, options ...s3Option) (*s3.UploadPartOutput, error) {
+	return callS3(ctx, c, (*s3.Client).UploadPart, in, in.Body, options)
+}
+
+func (c s3Calls) CompleteMultipartUpload(ctx context.Context, in *s3.CompleteMultipartUploadInput, options ...s3Option) (*s3.CompleteMultipartUploadOutput, error) {
+	return callS3(ctx, c, (*s3.Client).CompleteMultipartUpload, in, nil, options)
+}
+
+// AbortMultipartUpload outlives an interrupt: parts that are left cost money.
+func (c s3Calls) AbortMultipartUpload(ctx context.Context, in *s3.AbortMultipartUploadInput, options ...s3Option) (*s3.AbortMultipartUploadOutput, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+	defer cancel()
+	out, err := callS3(ctx, c, (*s3.Client).AbortMultipartUpload, in, nil, options)
+	if err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, errForgotten) {
+		c.upload.client.log.Warnf("%v; the parts sent so far stay in the bucket", c.upload.failure(err))
+	}
+	return out, err
+}
+
+func callS3[In, Out any](ctx context.Context, c s3Calls, method func(*s3.Client, context.Context, In, ...s3Option) (Out, error),
+	in In, payload io.Reader, options []s3Option,
+) (out Out, err error) {
+	part, ok := payload.(io.Seeker)
+	if !ok {
+		part = io.NewSectionReader(nil, 0, 0)
+	}
+	length, err := part.Seek(0, io.SeekEnd)
+	if err != nil {
+		return out, err
+	}
+	err = c.upload.request(ctx, length, func(ctx context.Context, a *attempt) error {
+		client, err := c.object.store.ready(ctx)
+		if err != nil {
+			return err
+		}
+		watch := func(o *s3.Options) { o.HTTPClient = watchedClient{o.HTTPClient, a} }
+		err = c.object.inRegion(client, func(region s3Option) error {
+			if _, err := part.Seek(0, io.SeekStart); err != nil {
+				return err
+			}
+			out, err = method(client, ctx, in, slices.Concat(options, []s3Option{region, watch})...)
+			return err
+		})
+		if e, ok := errors.AsType[smithy.APIError](err); ok && e.ErrorCode() == "InternalError" { // which can come with a 200
+			return transient{error: statusError{http.StatusInternalServerError, e.ErrorCode()}}
+		} else if ok && e.ErrorCode() == "NoSuchUpload" {
+			return errForgotten
+		}
+		return s3Error(err, client.Options(), Range{}, "the account needs s3:PutObject and s3:AbortMultipartUpload on the key")
+	})
+	return out, err
+}
+
+// watchedClient counts a body as it is sent, and not as the SDK reads it to sign it.
+type watchedClient struct {
+	s3.HTTPClient
+	attempt *attempt
+}
+
+func (c watchedClient) Do(req *http.Request) (*http.Response, error) {
+	if req.Body != nil && req.Body != http.NoBody {
+		req.Body = c.attempt.watch(req.Body)
+	}
+	return c.HTTPClient.Do(req)
+}

@@ -1,0 +1,193 @@
+// Package audit compares what each spread constraint counts with what its
+// workload owns, names the faults, and works out the fix and the repair.
+package audit
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
+	"github.com/stretcher/stretcher/lib/spread/internal/placement"
+)
+
+// Kind is what a finding is about.
+type Kind string
+
+// The kinds of finding.
+const (
+	Pooled        Kind = "pooled"
+	ForeignPod    Kind = "foreign-pod"
+	CrossRevision Kind = "cross-revision"
+	DeadSelector  Kind = "dead-selector"
+	BlockedDomain Kind = "blocked-domain"
+	Skewed        Kind = "skewed"
+	Unfinished    Kind = "unfinished"
+)
+
+// Severity says whether the harm is done.
+type Severity string
+
+// The severities.
+const (
+	Fault Severity = "fault"
+	Risk  Severity = "risk"
+)
+
+// PatchType is the --type that kubectl patch needs. A strategic merge would keep
+// the wrong labels of a selector, and confuse constraints with one topologyKey.
+const PatchType = "merge"
+
+// Finding is one thing wrong with a constraint.
+type Finding struct {
+	Kind      Kind            `json:"kind"`
+	Severity  Severity        `json:"severity"`
+	Message   string          `json:"message"`
+	Patch     json.RawMessage `json:"patch,omitempty"`
+	PatchType string          `json:"patch_type,omitempty"`
+
+	Constraints json.RawMessage `json:"constraints,omitempty"` // the fix, where there is no template to patch
+}
+
+// Worst is the highest severity among findings, or "".
+func Worst(findings []Finding) (worst Severity) {
+	for _, f := range findings {
+		if worst != Fault {
+			worst = f.Severity
+		}
+	}
+	return worst
+}
+
+// Report is the audit of one workload.
+type Report struct {
+	*cluster.Workload
+	Checks []*Check
+	Mended json.RawMessage // the list of constraints that cures all that can be cured
+	Patch  json.RawMessage // sets that list, unless the workload is inferred
+
+	auditor  *Auditor
+	next     labels.Set
+	incoming *placement.Incoming
+	patched  cluster.PodSpec
+	progress progress
+}
+
+// Severity is the worst of the workload's findings, or "".
+func (r *Report) Severity() Severity {
+	var all []Finding
+	for _, c := range r.Checks {
+		all = append(all, c.Findings...)
+	}
+	return Worst(all)
+}
+
+// Check is the audit of one constraint.
+type Check struct {
+	*placement.Rule
+	Own      map[string]int // by domain, without zeros
+	Outside  int            // own pods on nodes that lack the topology key
+	Findings []Finding
+
+	population *population
+	accepted   bool // it pools on purpose
+	skew       int
+}
+
+// AllDomains are the eligible domains, and any others that hold own pods.
+func (c *Check) AllDomains() []string {
+	all := slices.Clip(c.Domains)
+	for domain := range c.Own {
+		if !c.Has(domain) {
+			all = append(all, domain)
+		}
+	}
+	if len(all) > len(c.Domains) {
+		slices.Sort(all)
+	}
+	return all
+}
+
+func (c *Check) broken() bool { return c.skew > int(c.MaxSkew) }
+
+func (c *Check) found(kinds ...Kind) bool {
+	return slices.ContainsFunc(c.Findings, func(f Finding) bool { return slices.Contains(kinds, f.Kind) })
+}
+
+// skewOf is the skew of counts, which has no zeros. Pods crowd a domain even if it
+// is no longer eligible. A soft constraint is not held to fill domains that
+// cannot take the pod.
+func (c *Check) skewOf(counts map[string]int) int {
+	open := len(c.Domains)
+	if !c.Hard() {
+		open -= len(c.Blocked)
+	}
+	if len(counts) == 0 || open == 0 {
+		return 0
+	}
+	most := slices.Max(slices.Collect(maps.Values(counts)))
+	eligible := maps.Clone(counts)
+	maps.DeleteFunc(eligible, func(domain string, _ int) bool { return !c.Has(domain) || !c.Hard() && c.IsBlocked(domain) })
+	if len(eligible) < open || c.TooFewDomains() {
+		return most
+	}
+	return most - slices.Min(slices.Collect(maps.Values(eligible)))
+}
+
+// Auditor audits the workloads of one cluster.
+type Auditor struct {
+	cluster     *cluster.Cluster
+	scheduler   *placement.Scheduler
+	populations map[*placement.Tally]*population
+}
+
+// New returns the auditor of a cluster.
+func New(c *cluster.Cluster) *Auditor {
+	return &Auditor{c, placement.New(c), map[*placement.Tally]*population{}}
+}
+
+// Audit checks each constraint of a workload. With pooling, it may count others' pods.
+func (a *Auditor) Audit(w *cluster.Workload, pooling bool) *Report {
+	r := &Report{Workload: w, auditor: a, next: w.NextLabels()}
+	r.incoming = a.scheduler.Incoming(w.Namespace, r.next, w.Spec)
+	r.progress = r.readProgress()
+	for _, rule := range r.incoming.Rules {
+		r.Checks = append(r.Checks, r.count(rule, pooling))
+	}
+	for _, c := range r.Checks {
+		r.diagnose(c)
+	}
+	r.mend()
+	return r
+}
+
+func (r *Report) count(rule *placement.Rule, pooling bool) *Check {
+	c := &Check{Rule: rule, Own: map[string]int{}, Findings: []Finding{}, population: r.auditor.population(rule)}
+	// Outgoing pods are meant not to matter under matchLabelKeys, or in a domain that the new ones leave.
+	byRevision := r.Kind != cluster.StatefulSet && slices.Contains(c.MatchLabelKeys, r.RevisionKey())
+	judged := map[string]int{}
+	for _, p := range r.Pods {
+		if domain, ok := r.auditor.domain(p.Node, rule); ok {
+			if c.Own[domain]++; r.IsCurrent(p) || !byRevision && c.Has(domain) {
+				judged[domain]++
+			}
+		} else if p.Node != cluster.Unbound {
+			c.Outside++
+		}
+	}
+	if c.accepted = pooling && c.population.hasStrangers(r.Workload); c.accepted {
+		judged = c.Counts
+	}
+	c.skew = c.skewOf(judged)
+	return c
+}
+
+func (a *Auditor) domain(node int, rule *placement.Rule) (string, bool) {
+	if node == cluster.Unbound {
+		return "", false
+	}
+	domain, ok := a.cluster.Nodes[node].Labels[rule.TopologyKey]
+	return domain, ok
+}

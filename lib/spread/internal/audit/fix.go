@@ -1,0 +1,205 @@
+package audit
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
+	"github.com/stretcher/stretcher/lib/spread/internal/placement"
+)
+
+// mend builds one patch for all findings. A merge patch replaces the whole list
+// of constraints, so separate patches would undo each other.
+func (r *Report) mend() {
+	r.patched = r.Spec
+	r.patched.Constraints = nil
+	var mended []*Finding
+	for _, c := range r.Checks {
+		fixed, cured := r.fix(c)
+		r.patched.Constraints = append(r.patched.Constraints, fixed)
+		for i := range c.Findings {
+			switch f := &c.Findings[i]; {
+			case slices.Contains(cured, f.Kind):
+				mended = append(mended, f)
+			case f.Kind == Pooled || f.Kind == ForeignPod || f.Kind == DeadSelector:
+				f.Message += "; no label of its pods sets them apart, so add one to the template and the selector"
+			}
+		}
+	}
+	if len(mended) == 0 || r.auditor.scheduler.Incoming(r.Namespace, r.rolledLabels(), r.patched).Rejected() {
+		return
+	}
+	r.Mended, _ = json.Marshal(r.patched.Constraints) // plain data
+	if r.Inferred {
+		for _, f := range mended {
+			f.Constraints = r.Mended
+		}
+		return
+	}
+	r.Patch = fmt.Appendf(nil, `{"spec":{"template":{"spec":{"topologySpreadConstraints":%s}}}}`, r.Mended)
+	for _, f := range mended {
+		f.Patch, f.PatchType = r.Patch, PatchType
+	}
+}
+
+// fix returns the mended constraint, and the kinds of finding that it cures.
+func (r *Report) fix(c *Check) (fixed corev1.TopologySpreadConstraint, cured []Kind) {
+	fixed = *c.DeepCopy()
+	hash, needsHash := r.RevisionKey(), c.found(CrossRevision)
+	if c.found(DeadSelector, Pooled, ForeignPod) {
+		start := fixed.LabelSelector
+		if c.found(DeadSelector) {
+			start = &metav1.LabelSelector{MatchLabels: maps.Clone(r.Selector)}
+		}
+		selector := r.isolate(start)
+		byHash := selector == nil && r.hashIsolates(start)
+		if byHash {
+			selector = start
+		}
+		if selector != nil {
+			fixed.LabelSelector, cured = selector, []Kind{DeadSelector, Pooled, ForeignPod}
+			fixed.MatchLabelKeys = slices.DeleteFunc(fixed.MatchLabelKeys, func(key string) bool { return placement.Mentions(selector, key) })
+			needsHash = needsHash || byHash || r.Surges
+		}
+	}
+	if needsHash && !placement.Mentions(fixed.LabelSelector, hash) {
+		if cured = append(cured, CrossRevision); !slices.Contains(fixed.MatchLabelKeys, hash) {
+			fixed.MatchLabelKeys = append(fixed.MatchLabelKeys, hash)
+		}
+	}
+	if c.found(BlockedDomain) && len(c.Blocked) > 0 && !c.TooFewDomains() {
+		honor(&fixed)
+		cured = append(cured, BlockedDomain)
+	}
+	return fixed, cured
+}
+
+// hashIsolates reports whether the revision's hash keeps out the strangers that a selector lets in.
+func (r *Report) hashIsolates(s *metav1.LabelSelector) bool {
+	hash := r.RevisionKey()
+	if hash == "" || placement.Mentions(s, hash) {
+		return false
+	}
+	selector, err := placement.Selector(corev1.TopologySpreadConstraint{LabelSelector: s, MatchLabelKeys: []string{hash}}, r.next)
+	return err == nil && selector.Matches(r.next) && r.stranger(selector) == nil
+}
+
+// rolledLabels are those of a pod of the revision that a patch would start.
+func (r *Report) rolledLabels() labels.Set {
+	if r.RevisionKey() == "" {
+		return r.next
+	}
+	return labels.Merge(r.next, labels.Set{r.RevisionKey(): "patched"})
+}
+
+// isolate narrows a selector until it selects this workload alone, or returns nil.
+func (r *Report) isolate(start *metav1.LabelSelector) *metav1.LabelSelector {
+	with := func(s *metav1.LabelSelector, key string) *metav1.LabelSelector {
+		s = s.DeepCopy()
+		s.MatchLabels = labels.Merge(s.MatchLabels, labels.Set{key: r.Template[key]})
+		return s
+	}
+	stranger := func(s *metav1.LabelSelector) *cluster.Pod {
+		selector, _ := metav1.LabelSelectorAsSelector(s) // checked below, and only narrowed by labels that pods carry
+		if selector == nil {
+			return nil
+		}
+		return r.stranger(selector)
+	}
+	keys := r.ownKeys()
+	s := start.DeepCopy()
+	if len(s.MatchLabels)+len(s.MatchExpressions) == 0 {
+		if len(keys) == 0 {
+			return nil
+		}
+		s = with(s, keys[0])
+	}
+	if stranger(s) != nil {
+		if i := slices.IndexFunc(keys, func(key string) bool { return !changeable(key) && stranger(with(s, key)) == nil }); i >= 0 {
+			s = with(s, keys[i])
+		}
+	}
+	// No one label does it: shut out one stranger after another.
+	for p := stranger(s); p != nil; p = stranger(s) {
+		differs := slices.IndexFunc(keys, func(key string) bool { return !p.Labels.Has(key) || p.Labels[key] != r.Template[key] })
+		switch extra := r.extraKey(p); {
+		case differs >= 0 && (extra == "" || !changeable(keys[differs])):
+			s = with(s, keys[differs])
+		case extra != "":
+			s.MatchExpressions = append(s.MatchExpressions, metav1.LabelSelectorRequirement{Key: extra, Operator: metav1.LabelSelectorOpDoesNotExist})
+		default:
+			return nil
+		}
+	}
+	if selector, err := metav1.LabelSelectorAsSelector(s); err != nil || !selector.Matches(r.rolledLabels()) {
+		return nil
+	}
+	return s
+}
+
+// stranger returns a pod of another owner that a selector matches, bound or not.
+func (r *Report) stranger(selector labels.Selector) *cluster.Pod {
+	for p := range r.auditor.cluster.Select(r.Namespace, selector) {
+		if p.Owner != r.Workload {
+			return p
+		}
+	}
+	return nil
+}
+
+// ownKeys are the labels of the template that all live pods carry, the most lasting first.
+func (r *Report) ownKeys() []string {
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(r.Template)), func(key string) bool {
+		return generated(key) || slices.ContainsFunc(r.Pods, func(p *cluster.Pod) bool { return !p.Labels.Has(key) || p.Labels[key] != r.Template[key] })
+	})
+	slices.SortFunc(keys, r.compareKeys)
+	return keys
+}
+
+// extraKey is a label that a stranger has and no pod of the workload has, or "".
+func (r *Report) extraKey(stranger *cluster.Pod) string {
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(stranger.Labels)), func(key string) bool {
+		return r.next.Has(key) || r.Kind == cluster.StatefulSet && ordinal(key) || slices.ContainsFunc(r.Pods, func(p *cluster.Pod) bool { return p.Labels.Has(key) })
+	})
+	if len(keys) == 0 {
+		return ""
+	}
+	return slices.MinFunc(keys, r.compareKeys)
+}
+
+// compareKeys prefers the labels of the workload's own selector, which cannot change.
+func (r *Report) compareKeys(a, b string) int {
+	rank := func(key string) int {
+		switch _, selected := r.Selector[key]; {
+		case selected:
+			return 0
+		case generated(key) || changeable(key):
+			return 2
+		}
+		return 1
+	}
+	return cmp.Or(rank(a)-rank(b), strings.Compare(a, b))
+}
+
+func generated(key string) bool {
+	return strings.HasSuffix(key, cluster.TemplateHash) || key == cluster.RevisionHash || strings.HasSuffix(key, "controller-uid")
+}
+
+// ordinal reports whether a StatefulSet gives each of its pods the label.
+func ordinal(key string) bool {
+	return key == "statefulset.kubernetes.io/pod-name" || key == "apps.kubernetes.io/pod-index"
+}
+
+// changeable guesses whether a label's value changes from release to release.
+func changeable(key string) bool {
+	return slices.ContainsFunc([]string{"version", "chart", "hash", "checksum", "revision", "commit", "build"},
+		func(word string) bool { return strings.Contains(key, word) })
+}

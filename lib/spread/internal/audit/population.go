@@ -1,0 +1,83 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
+	"github.com/stretcher/stretcher/lib/spread/internal/placement"
+)
+
+// population is whose pods a selector counts. It is worked out once for all
+// the workloads of a pool, so it includes the one that is being audited.
+type population struct {
+	siblings shares // owners that spread over the same key themselves
+	foreign  shares
+	byDomain map[string]shares
+}
+
+type shares map[*cluster.Workload]int
+
+func (a *Auditor) population(rule *placement.Rule) *population {
+	if known := a.populations[rule.Tally]; known != nil {
+		return known
+	}
+	pop := &population{shares{}, shares{}, map[string]shares{}}
+	sameKey := func(c corev1.TopologySpreadConstraint) bool { return c.TopologyKey == rule.TopologyKey }
+	for _, p := range rule.Tally.Pods {
+		if slices.ContainsFunc(p.Owner.Spec.Constraints, sameKey) {
+			pop.siblings[p.Owner]++
+		} else {
+			pop.foreign[p.Owner]++
+		}
+		domain, _ := a.domain(p.Node, rule)
+		if pop.byDomain[domain] == nil {
+			pop.byDomain[domain] = shares{}
+		}
+		pop.byDomain[domain][p.Owner]++
+	}
+	a.populations[rule.Tally] = pop
+	return pop
+}
+
+func (p *population) hasStrangers(w *cluster.Workload) bool {
+	return p.siblings.besides(w) > 0 || len(p.foreign) > 0
+}
+
+func (s shares) besides(w *cluster.Workload) int {
+	if s[w] > 0 {
+		return len(s) - 1
+	}
+	return len(s)
+}
+
+// describe names the owners other than w, those with the most pods first.
+func (s shares) describe(w *cluster.Workload) string {
+	const named, sorted = 3, 50
+	others := s.besides(w)
+	if others > sorted {
+		return fmt.Sprintf("%d other owners", others)
+	}
+	var names []string
+	for _, owner := range slices.SortedFunc(maps.Keys(s), func(a, b *cluster.Workload) int {
+		return cmp.Or(s[b]-s[a], cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	}) {
+		if owner != w && len(names) < named {
+			names = append(names, fmt.Sprintf("%s (%d)", owner, s[owner]))
+		}
+	}
+	if others > named {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), others-named)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Strangers says whose pods a constraint counts in a domain, besides the workload's own.
+func (r *Report) Strangers(c *Check, domain string) string {
+	return c.population.byDomain[domain].describe(r.Workload)
+}

@@ -1,0 +1,166 @@
+// Package placement says which nodes the Kubernetes scheduler would accept for a
+// pod, by spread constraints, node affinity, taints and cordons.
+package placement
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
+)
+
+// Scheduler answers for one cluster, and remembers what workloads have in common.
+type Scheduler struct {
+	cluster  *cluster.Cluster
+	nodes    []*corev1.Node
+	terrains map[string]*terrain
+	tallies  map[tallyKey]*Tally
+	original *Scheduler // of one that Cordoned made
+}
+
+type tallyKey struct {
+	view                *View
+	namespace, selector string
+}
+
+// New returns the scheduler of a cluster.
+func New(c *cluster.Cluster) *Scheduler {
+	return &Scheduler{c, c.Nodes, map[string]*terrain{}, map[tallyKey]*Tally{}, nil}
+}
+
+// Cordoned returns a scheduler for which some nodes are cordoned, or are not.
+func (s *Scheduler) Cordoned(cordoned bool, nodes ...int) *Scheduler {
+	changed := New(s.cluster)
+	changed.nodes, changed.original = slices.Clone(s.nodes), s
+	for _, n := range nodes {
+		changed.nodes[n] = withCordon(s.nodes[n], cordoned)
+	}
+	return changed
+}
+
+func withCordon(node *corev1.Node, cordoned bool) *corev1.Node {
+	node, taint := node.DeepCopy(), cordonTaint()
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taint.Key })
+	if node.Spec.Unschedulable = cordoned; cordoned {
+		node.Spec.Taints = append(node.Spec.Taints, taint)
+	}
+	return node
+}
+
+// SuitsUncordoned reports whether a node's labels and taints would let it take a pod, but for a cordon.
+func SuitsUncordoned(node *corev1.Node, spec cluster.PodSpec) bool {
+	return len(survey([]*corev1.Node{withCordon(node, false)}, spec).sites) > 0
+}
+
+// Incoming is a pod that waits for a node. Pods can be added to and removed
+// from what it sees, without effect on the cluster.
+type Incoming struct {
+	Rules []*Rule
+
+	nodes    []*corev1.Node
+	sites    []int
+	modified bool
+}
+
+// Incoming applies a spec's constraints to a pod with these labels.
+func (s *Scheduler) Incoming(namespace string, pod labels.Set, spec cluster.PodSpec) *Incoming {
+	t := s.terrain(spec)
+	in := &Incoming{nodes: s.nodes, sites: t.sites}
+	for i, c := range spec.Constraints {
+		selector, err := Selector(c, pod)
+		r := &Rule{
+			TopologySpreadConstraint: c, View: t.views[i], Selector: selector, Self: selector.Matches(pod),
+			Rejected: cmp.Or(err, validate(c, spec.Constraints[:i])),
+		}
+		// A cordon seldom changes which nodes count, and a large pool is dear to count again.
+		counter, view := s, r.View
+		if s.original != nil {
+			if before := s.original.terrain(spec).views[i]; slices.Equal(before.eligible, view.eligible) {
+				counter, view = s.original, before
+			}
+		}
+		r.Tally = counter.tally(view, namespace, r)
+		r.Counts, r.least = r.Tally.counts, r.Minimum(r.Tally.counts)
+		in.Rules = append(in.Rules, r)
+	}
+	return in
+}
+
+func (s *Scheduler) terrain(spec cluster.PodSpec) *terrain {
+	key := terrainKey(spec)
+	if s.terrains[key] == nil {
+		s.terrains[key] = survey(s.nodes, spec)
+	}
+	return s.terrains[key]
+}
+
+func (s *Scheduler) tally(view *View, namespace string, r *Rule) *Tally {
+	key := tallyKey{view, namespace, r.Selector.String()}
+	if t := s.tallies[key]; t != nil {
+		return t
+	}
+	t := &Tally{counts: map[string]int{}}
+	if !r.Selector.Empty() {
+		for p := range s.cluster.Select(namespace, r.Selector) {
+			if p.Node != cluster.Unbound && r.eligible[p.Node] {
+				t.Pods = append(t.Pods, p)
+				t.counts[s.nodes[p.Node].Labels[r.TopologyKey]]++
+			}
+		}
+	}
+	s.tallies[key] = t
+	return t
+}
+
+// Rejected reports whether the API server would refuse to create the pod.
+func (in *Incoming) Rejected() bool {
+	return slices.ContainsFunc(in.Rules, func(r *Rule) bool { return r.Rejected != nil })
+}
+
+// Feasible yields the nodes that would be accepted. Of those that agree in all
+// the constraints' domains, the first stands for the rest.
+func (in *Incoming) Feasible() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		if in.Rejected() {
+			return
+		}
+		for _, n := range in.sites {
+			refuses := func(r *Rule) bool { return r.Hard() && !r.Admits(in.nodes[n].Labels[r.TopologyKey]) }
+			if !slices.ContainsFunc(in.Rules, refuses) && !yield(n) {
+				return
+			}
+		}
+	}
+}
+
+// Stuck reports whether no node would be accepted.
+func (in *Incoming) Stuck() bool {
+	for range in.Feasible() {
+		return false
+	}
+	return true
+}
+
+// Add supposes that a pod with these labels has been bound to a node.
+func (in *Incoming) Add(pod labels.Set, node int) { in.change(pod, node, 1) }
+
+// Remove supposes that a pod has been deleted.
+func (in *Incoming) Remove(p *cluster.Pod) { in.change(p.Labels, p.Node, -1) }
+
+func (in *Incoming) change(pod labels.Set, node, by int) {
+	for _, r := range in.Rules {
+		if !in.modified {
+			r.Counts = maps.Clone(r.Counts)
+		}
+		if r.counts(pod, node) {
+			r.Counts[in.nodes[node].Labels[r.TopologyKey]] += by
+			r.least = r.Minimum(r.Counts)
+		}
+	}
+	in.modified = true
+}

@@ -1,0 +1,119 @@
+package placement
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+
+	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
+)
+
+// terrain is the nodes as one kind of pod sees them. It does not depend on any
+// selector, so most workloads share one, and the nodes are walked only for the first.
+type terrain struct {
+	views []*View // one for each constraint
+	sites []int   // of the nodes that can take the pod, one for each combination of domains
+}
+
+// View is the nodes as one constraint sees them.
+type View struct {
+	Domains []string // the eligible ones, sorted
+	Blocked []string // those of them in which no node can take the pod
+
+	eligible []bool // by node
+}
+
+// Has reports whether a domain is eligible.
+func (v *View) Has(domain string) bool {
+	_, found := slices.BinarySearch(v.Domains, domain)
+	return found
+}
+
+// IsBlocked reports whether a domain is eligible, yet cannot take the pod.
+func (v *View) IsBlocked(domain string) bool {
+	_, found := slices.BinarySearch(v.Blocked, domain)
+	return found
+}
+
+func cordonTaint() corev1.Taint {
+	return corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+}
+
+func tolerates(spec cluster.PodSpec, taints ...corev1.Taint) bool {
+	return !slices.ContainsFunc(taints, func(t corev1.Taint) bool {
+		return t.Effect != corev1.TaintEffectPreferNoSchedule && !helpers.TolerationsTolerateTaint(klog.Logger{}, spec.Tolerations, &t, true)
+	})
+}
+
+func honors(policy *corev1.NodeInclusionPolicy, byDefault bool) bool {
+	if policy == nil {
+		return byDefault
+	}
+	return *policy == corev1.NodeInclusionPolicyHonor
+}
+
+// terrainKey is equal for specs that see the nodes alike.
+func terrainKey(spec cluster.PodSpec) string {
+	shape := cluster.PodSpec{NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations}
+	if spec.Affinity != nil {
+		shape.Affinity = &corev1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
+	}
+	for _, c := range spec.Constraints {
+		c.LabelSelector, c.MatchLabelKeys, c.MaxSkew, c.MinDomains = nil, nil, 0, nil
+		shape.Constraints = append(shape.Constraints, c)
+	}
+	key, _ := json.Marshal(shape) // plain data
+	return string(key)
+}
+
+func survey(nodes []*corev1.Node, spec cluster.PodSpec) *terrain {
+	t := new(terrain)
+	open := make([]map[string]bool, len(spec.Constraints)) // by domain: can it take the pod?
+	for i := range open {
+		open[i], t.views = map[string]bool{}, append(t.views, &View{eligible: make([]bool, len(nodes))})
+	}
+	affinity := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity)
+	seen := map[string]bool{}
+	for n, node := range nodes {
+		// hasKeys: has the node the keys of all hard, or of all soft, constraints?
+		hasKeys := func(hard bool) bool {
+			return !slices.ContainsFunc(spec.Constraints, func(c corev1.TopologySpreadConstraint) bool {
+				return IsHard(c) == hard && !hasLabel(node, c.TopologyKey)
+			})
+		}
+		wanted, _ := affinity.Match(node) // a malformed term matches no node
+		tolerated := tolerates(spec, node.Spec.Taints...)
+		usable := wanted && tolerated && hasKeys(true) && (!node.Spec.Unschedulable || tolerates(spec, cordonTaint()))
+		var site strings.Builder
+		for i, c := range spec.Constraints {
+			domain := node.Labels[c.TopologyKey]
+			site.WriteString(domain + "\x00")
+			if hasKeys(IsHard(c)) && (wanted || !honors(c.NodeAffinityPolicy, true)) && (tolerated || !honors(c.NodeTaintsPolicy, false)) {
+				t.views[i].eligible[n], open[i][domain] = true, open[i][domain] || usable
+			}
+		}
+		if usable && !seen[site.String()] {
+			seen[site.String()], t.sites = true, append(t.sites, n)
+		}
+	}
+	for i, v := range t.views {
+		v.Domains = slices.Sorted(maps.Keys(open[i]))
+		for _, domain := range v.Domains {
+			if !open[i][domain] {
+				v.Blocked = append(v.Blocked, domain)
+			}
+		}
+	}
+	return t
+}
+
+func hasLabel(node *corev1.Node, key string) bool {
+	_, ok := node.Labels[key]
+	return ok
+}

@@ -7,18 +7,18 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"slices"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/archive/chunk"
 	"github.com/stretcher/stretcher/lib/internal/archive/index"
+	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 )
 
 // packed is a finished archive, still under a temporary name.
 type packed struct {
-	file    *os.File
+	file    *atomicfile.File
 	layout  index.Layout
 	times   index.Times
 	changed int // entries that the previous release does not have

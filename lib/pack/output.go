@@ -1,7 +1,6 @@
 package pack
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/host/dirs"
 )
@@ -32,7 +32,7 @@ type output struct {
 	dir     string
 	cache   string // or "" if there is none
 	managed bool   // dir is in the cache, with a directory for each release
-	temps   []*os.File
+	temps   []*atomicfile.File
 }
 
 func (k *packer) openOutput() (*output, error) {
@@ -52,8 +52,8 @@ func (k *packer) openOutput() (*output, error) {
 }
 
 // createTemp returns a file that close removes, unless it is published.
-func (o *output) createTemp() (*os.File, error) {
-	file, err := os.OpenFile(filepath.Join(o.dir, tempPrefix+rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+func (o *output) createTemp() (*atomicfile.File, error) {
+	file, err := atomicfile.Create(o.dir, tempPrefix, 0o666)
 	if err == nil {
 		o.temps = append(o.temps, file)
 	}
@@ -62,8 +62,7 @@ func (o *output) createTemp() (*os.File, error) {
 
 func (o *output) close() {
 	for _, file := range o.temps {
-		_ = file.Close()
-		_ = os.Remove(file.Name())
+		file.Discard()
 	}
 }
 
@@ -75,11 +74,8 @@ func (o *output) releaseDir(release string) (string, error) {
 	return dir, outputError(os.MkdirAll(dir, 0o700))
 }
 
-func (o *output) publish(temp *os.File, path string) error {
-	if err := temp.Close(); err != nil {
-		return outputError(err)
-	}
-	return outputError(os.Rename(temp.Name(), path))
+func (o *output) publish(temp *atomicfile.File, path string) error {
+	return outputError(temp.Commit(path, false))
 }
 
 func (o *output) write(path string, data []byte) error {

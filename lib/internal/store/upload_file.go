@@ -8,7 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
+
+	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 )
 
 func (u *upload) toFile(ctx context.Context, path string) error {
@@ -19,19 +20,15 @@ func (u *upload) toFile(ctx context.Context, path string) error {
 	if err := makeDirs(dir); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(dir, ".upload-")
+	temp, err := atomicfile.Create(dir, ".upload-", 0o600)
 	if err != nil {
 		return err
 	}
-	err = errors.Join(u.fill(ctx, temp), temp.Close())
-	if err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(temp.Name())
+	defer temp.Discard()
+	if err := u.fill(ctx, temp.File); err != nil {
 		return err
 	}
-	return syncDir(dir)
+	return temp.Commit(path, true)
 }
 
 func (u *upload) fill(ctx context.Context, temp *os.File) error {
@@ -50,10 +47,7 @@ func (u *upload) fill(ctx context.Context, temp *os.File) error {
 	}
 	a.end(true)
 	// Whatever the umask: hosts, and web servers, read it as other users.
-	if err := temp.Chmod(0o644); err != nil {
-		return err
-	}
-	return temp.Sync()
+	return temp.Chmod(0o644)
 }
 
 // makeDirs makes the missing directories of a path, on disk and open to all readers.
@@ -76,17 +70,5 @@ func makeDirs(dir string) error {
 	if err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(dir))
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = dir.Close() }()
-	if err := dir.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) { // as on some network filesystems
-		return err
-	}
-	return nil
+	return atomicfile.SyncDir(filepath.Dir(dir))
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 )
@@ -17,7 +18,7 @@ import (
 type Partial struct {
 	cache *Cache
 	sum   checksum.Sum
-	file  *os.File
+	file  *atomicfile.File
 
 	follower *follower
 	verdict  func() error // waits for the hashing to end
@@ -37,7 +38,7 @@ func (c *Cache) Create(sum checksum.Sum) (*Partial, error) {
 }
 
 func (p *Partial) startHashing() {
-	p.follower = follow(p.file)
+	p.follower = follow(p.file.File)
 	p.verdict = sync.OnceValue(func() error {
 		hash := p.sum.NewHash()
 		if _, err := digest(hash, p.follower); err != nil {
@@ -83,47 +84,31 @@ func (p *Partial) Commit() error {
 		if err := p.cache.lease(p.sum); err != nil {
 			return err
 		}
-		return publish(p.file, p.cache.Path(p.sum))
+		return p.file.Commit(p.cache.Path(p.sum), false)
 	}))
 }
 
 // Close removes the file, unless it was committed.
 func (p *Partial) Close() {
 	p.stopHashing()
-	discard(p.file)
+	p.file.Discard()
 }
 
-// createTemp returns a new file, locked to show that its writer is alive.
-func (c *Cache) createTemp() (file *os.File, err error) {
+// createTemp returns a new file, locked to show that its writer is alive. Commit it
+// under the cache's shared lock: closing the file unlocks it, and sweep would remove it.
+func (c *Cache) createTemp() (file *atomicfile.File, err error) {
 	err = c.locked(unix.LOCK_SH, func() error {
-		if file, err = os.CreateTemp(c.path(partials, ""), ""); err != nil {
+		file, err = atomicfile.Create(c.path(partials, ""), "", 0o600)
+		if err != nil {
 			return err
 		}
-		if err := flock(file, unix.LOCK_EX); err != nil {
-			discard(file)
+		if err := flock(file.File, unix.LOCK_EX); err != nil {
+			file.Discard()
 			return err
 		}
 		return nil
 	})
 	return file, err
-}
-
-// publish needs the shared lock, because closing the file gives up its own.
-func publish(temp *os.File, path string) error {
-	err := temp.Close()
-	if err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(temp.Name())
-	}
-	return err
-}
-
-func discard(temp *os.File) {
-	if err := temp.Close(); !errors.Is(err, os.ErrClosed) {
-		_ = os.Remove(temp.Name())
-	}
 }
 
 // sweep removes the partial files of dead processes. It needs the exclusive lock.

@@ -48,12 +48,12 @@ func (c *Cache) pin(owner string, sums []checksum.Sum) error {
 	if err != nil {
 		return err
 	}
-	defer discard(temp)
+	defer temp.Discard()
 	if _, err := temp.WriteString(formatPin(owner, sums)); err != nil {
 		return err
 	}
 	return c.locked(unix.LOCK_SH, func() error {
-		if err := publish(temp, path); err != nil || gone(owner) {
+		if err := temp.Commit(path, false); err != nil || gone(owner) {
 			return err
 		}
 		// A new pin takes over from its job's lease. A lease on an older one is another job's.

@@ -1,11 +1,11 @@
 package dirfd
 
 import (
-	"errors"
-	"fmt"
 	"io"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 )
 
 // File is an open file. Unlike os.File it costs no system call beyond those asked for.
@@ -56,20 +56,7 @@ func (f File) Chmod(mode uint32) error {
 func (f File) Close() error { return unix.Close(int(f)) }
 
 // SyncDir puts the names in a directory on disk.
-func SyncDir(path string) error {
-	dir, err := Cwd.OpenDir(path + "/.")
-	if errors.Is(err, unix.EACCES) { // writable, but not readable
-		unix.Sync()
-		return nil
-	} else if err == nil {
-		defer dir.Close()
-		err = dir.Self().Sync()
-	}
-	if err != nil {
-		return fmt.Errorf("sync %s: %w", path, err)
-	}
-	return nil
-}
+func SyncDir(path string) error { return atomicfile.SyncDir(path) }
 
 func fromStat(st *unix.Stat_t) Info {
 	return Info{

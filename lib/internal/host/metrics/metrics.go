@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -43,16 +44,7 @@ func (o Outcome) text() string {
 
 // Write replaces the file by rename, so that no scrape reads half of it.
 func (o Outcome) Write(path string) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".stretcher-*.tmp") // the collector reads only *.prom
-	if err == nil {
-		_, err = f.WriteString(o.text())
-		if err = errors.Join(err, f.Chmod(0o644), f.Close()); err == nil {
-			err = os.Rename(f.Name(), path)
-		}
-		if err != nil {
-			_ = os.Remove(f.Name())
-		}
-	}
+	err := replace(path, o.text())
 	if failure, ok := errors.AsType[*os.PathError](err); ok {
 		err = failure.Err // without the temporary name
 	}
@@ -60,4 +52,19 @@ func (o Outcome) Write(path string) error {
 		return fmt.Errorf("write metrics to %s: %w", path, err)
 	}
 	return nil
+}
+
+func replace(path, content string) error {
+	temp, err := atomicfile.Create(filepath.Dir(path), ".stretcher-", 0o600) // the collector reads only *.prom
+	if err != nil {
+		return err
+	}
+	defer temp.Discard()
+	if _, err := temp.WriteString(content); err != nil {
+		return err
+	}
+	if err := temp.Chmod(0o644); err != nil { // whatever the umask: the collector runs as another user
+		return err
+	}
+	return temp.Commit(path, false)
 }

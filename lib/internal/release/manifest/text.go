@@ -7,8 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/stretcher/stretcher/lib/internal/command/text"
 )
 
 var webPage = regexp.MustCompile(`(?i)^\s*<(!doctype|html|head|body|\?xml)`)
@@ -21,27 +20,21 @@ func decodeText(data []byte) (string, error) {
 	if isArchive(data) {
 		return "", invalid("", "this is an archive, not a manifest", "use the YAML file whose src names this archive")
 	}
-	var withoutBOM transform.Transformer = transform.Nop
-	switch bytes.IndexByte(data, 0) { // a manifest starts with an ASCII character
-	case 0:
-		withoutBOM = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	case 1:
-		withoutBOM = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	text, _, err := transform.String(unicode.BOMOverride(withoutBOM), string(data))
+	decoded, err := text.Decode(data)
 	if err != nil {
 		return "", fmt.Errorf("decode text: %w", err)
 	}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(text, "\ufeff"))
-	if webPage.MatchString(text) {
-		return "", invalid("", "this is an HTML or XML page, not a manifest", "use the URL of the raw file, and check that it needs no login")
+	decoded = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(decoded, "\ufeff"))
+	if webPage.MatchString(decoded) {
+		return "", invalid("", "this is an HTML or XML page, not a manifest",
+			"use the URL of the raw file, and check that it needs no login")
 	}
-	for i, line := range strings.Split(text, "\n") {
+	for i, line := range strings.Split(decoded, "\n") {
 		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
 			return "", invalidAt(i+1, "", "is not UTF-8 or UTF-16 text", "save the manifest as UTF-8")
 		}
 	}
-	return text, nil
+	return decoded, nil
 }
 
 func isArchive(data []byte) bool {

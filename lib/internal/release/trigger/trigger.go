@@ -2,18 +2,15 @@
 package trigger
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/command/text"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/job"
 )
@@ -57,17 +54,11 @@ func serf(source job.Source, name, ltime string) *job.Event {
 
 // plainText drops a BOM and the space around the text, and decodes UTF-16.
 func plainText(data []byte) string {
-	var withoutBOM transform.Transformer = transform.Nop
-	switch bytes.IndexByte(data, 0) { // every input starts with an ASCII character
-	case 0:
-		withoutBOM = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	case 1:
-		withoutBOM = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	decoded, err := text.Decode(data)
+	if err != nil {
+		decoded = string(data)
 	}
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(withoutBOM), data); err == nil {
-		data = decoded
-	}
-	return strings.TrimSpace(strings.TrimLeft(string(data), "\ufeff"))
+	return strings.TrimSpace(strings.TrimLeft(decoded, "\ufeff"))
 }
 
 var (

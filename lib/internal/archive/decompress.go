@@ -26,38 +26,49 @@ const (
 	gzipMagic = "\x1f\x8b"
 )
 
-var errWindow = hint.With(fmt.Errorf("the archive needs a decompression window above the limit of %d MiB", maxWindow>>20),
+var errWindow = hint.With(
+	fmt.Errorf("the archive needs a decompression window above the limit of %d MiB", maxWindow>>20),
 	"compress it with a smaller window or dictionary")
 
-// decompress writes the tar stream in packed to w, telling the format by content.
-func decompress(w io.Writer, packed io.Reader, f File) error {
-	in := bufio.NewReaderSize(packed, 64<<10)
+// decompress writes the tar stream in compressed to w, telling the format by content.
+func decompress(w io.Writer, compressed io.Reader, f File) error {
+	in := bufio.NewReaderSize(compressed, 64<<10)
 	head, _ := in.Peek(blockSize)
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	switch {
 	case isTarHeader(head): // first, since a file's name may look like any magic number
-		return pour(w, in)
+		return copyByRead(w, in)
 	case starts(gzipMagic):
 		return gunzip(w, in)
 	case starts("BZh"):
 		return bunzip2(w, in)
 	case starts("\xfd7zXZ\x00"):
 		return unxz(w, in, f)
-	case starts("\x28\xb5\x2f\xfd"), len(head) > 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18": // pzstd opens with a skippable frame
+	case starts("\x28\xb5\x2f\xfd"), isSkippableFrame(head):
 		return unzstd(w, in)
 	}
-	for magic, name := range map[string]string{"PK\x03\x04": "zip", "LZIP": "lzip", "\x04\x22\x4d\x18": "lz4", "\x1f\x9d": "compress (.Z)", "\x89LZO": "lzop", "7z\xbc\xaf": "7z"} {
+	unsupported := map[string]string{
+		"PK\x03\x04": "zip", "LZIP": "lzip", "\x04\x22\x4d\x18": "lz4",
+		"\x1f\x9d": "compress (.Z)", "\x89LZO": "lzop", "7z\xbc\xaf": "7z",
+	}
+	for magic, name := range unsupported {
 		if starts(magic) {
 			return hint.With(fmt.Errorf("the archive is in %s format", name), formats)
 		}
 	}
-	return pour(w, in)
+	return copyByRead(w, in)
+}
+
+// isSkippableFrame recognises the zstd frame that pzstd starts a file with.
+func isSkippableFrame(head []byte) bool {
+	return len(head) > 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18"
 }
 
 func isTarHeader(block []byte) bool {
 	_, err := tar.NewReader(bytes.NewReader(block)).Next()
 	// An extended header is valid, but wants more than one block.
-	return len(block) == blockSize && (err == nil || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, tar.ErrInsecurePath))
+	return len(block) == blockSize &&
+		(err == nil || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, tar.ErrInsecurePath))
 }
 
 // gunzip reads every member. Like the other decompressors here it ignores what
@@ -72,14 +83,14 @@ func gunzip(w io.Writer, in *bufio.Reader) error {
 			return err
 		}
 		member.Multistream(false)
-		if err := pour(w, &member); err != nil {
+		if err := copyByRead(w, &member); err != nil {
 			return err
 		}
 	}
 }
 
 func bunzip2(w io.Writer, in io.Reader) error {
-	err := pour(w, bzip2.NewReader(in))
+	err := copyByRead(w, bzip2.NewReader(in))
 	if err != nil && strings.Contains(err.Error(), "bad magic value in continuation file") {
 		return nil
 	}
@@ -92,10 +103,11 @@ func unxz(w io.Writer, in io.Reader, f File) error {
 	}
 	r, err := xz.NewReader(in)
 	if err == nil {
-		err = pour(w, r)
+		err = copyByRead(w, r)
 	}
 	if err != nil && strings.Contains(err.Error(), "filter") {
-		return hint.With(fmt.Errorf("the archive uses an xz filter other than LZMA2: %w", err), "compress it without options such as --x86 or --delta")
+		return hint.With(fmt.Errorf("the archive uses an xz filter other than LZMA2: %w", err),
+			"compress it without options such as --x86 or --delta")
 	}
 	return err
 }
@@ -106,7 +118,7 @@ func unzstd(w io.Writer, in io.Reader) error {
 		return err
 	}
 	defer r.Close()
-	switch err := pour(w, r); {
+	switch err := copyByRead(w, r); {
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return errWindow
 	case errors.Is(err, zstd.ErrMagicMismatch):

@@ -30,7 +30,7 @@ const (
 // maxPath is the longest path that system calls take, and so that tar can extract.
 const maxPath = 4095
 
-// Entry is one member of an archive.
+// Entry is one file, directory or link in a tar archive.
 type Entry struct {
 	Path         string // relative and clean; "" is the top directory
 	Kind         Kind
@@ -62,7 +62,8 @@ func newEntry(h *tar.Header) (Entry, error) {
 		e.Kind, e.Link = Symlink, h.Linkname
 	case tar.TypeLink:
 		e.Kind = HardLink
-		if e.Link, err = cleanPath(h.Linkname); err != nil {
+		e.Link, err = cleanPath(h.Linkname)
+		if err != nil {
 			return Entry{}, fmt.Errorf("entry %q is a hard link to %.200q, which %w", h.Name, h.Linkname, err)
 		}
 	case tar.TypeFifo:
@@ -72,9 +73,11 @@ func newEntry(h *tar.Header) (Entry, error) {
 	case tar.TypeBlock:
 		e.Kind, e.Major, e.Minor = BlockDevice, uint32(h.Devmajor), uint32(h.Devminor)
 	case 'M':
-		return Entry{}, hint.With(fmt.Errorf("entry %q continues from another volume", h.Name), "pack the release as a single archive")
+		return Entry{}, hint.With(fmt.Errorf("entry %q continues from another volume", h.Name),
+			"pack the release as a single archive")
 	default: // tar takes any other type for a file, and a final slash for a directory
-		if e.Size = h.Size; strings.HasSuffix(h.Name, "/") {
+		e.Size = h.Size
+		if strings.HasSuffix(h.Name, "/") {
 			e.Kind, e.Size = Directory, 0
 		}
 	}
@@ -84,7 +87,7 @@ func newEntry(h *tar.Header) (Entry, error) {
 	return e, nil
 }
 
-// cleanPath drops a leading slash, as tar does. Its errors continue a sentence.
+// cleanPath drops a leading slash, as tar does. Its errors are worded to follow the entry's name.
 func cleanPath(name string) (string, error) {
 	if strings.Contains(name, "..") && slices.Contains(strings.Split(name, "/"), "..") {
 		return "", errors.New("would leave dest")

@@ -16,7 +16,8 @@ type extensions struct {
 	next   map[string]string // from Solaris tar's type X: for the next entry
 }
 
-// apply takes in h if it is such a header. Otherwise h is an entry, and is completed.
+// apply saves h if it is such a header. Otherwise h is an entry, and the saved headers are applied to
+// it.
 func (x *extensions) apply(h *tar.Header, body io.Reader) (isEntry bool, err error) {
 	switch h.Typeflag {
 	case 'V': // a volume label

@@ -8,21 +8,21 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// members is the content of a gzip file that is read in pieces. Where a member
-// begins with a piece that has inflated whole, that is its content. Any other
-// member is inflated here, as a stream over as many pieces as it takes.
-type members struct {
-	file  io.ReaderAt
-	scan  *scan   // nil if there is only a span to read
-	again *rescan // the span being read, which comes before the rest of the scan
-	ahead *find   // taken from the scan, but not begun
-	held  *piece  // to go back to the scan
+// memberReader decompresses a gzip file segment by segment. A segment that is exactly one member has
+// already been inflated by the scan's workers. Any other member is inflated here, as a stream over as
+// many segments as it takes.
+type memberReader struct {
+	file   io.ReaderAt
+	scan   *scan       // nil if there is only a span to read
+	reread *spanReader // a span being read again, before the scan goes on
+	peeked *scanItem   // taken from the scan, but not begun
+	held   *segment    // in use; returned to the scan's free list by peek
 
-	taken  extent // the pieces since the last call of cut
-	packed []byte // what the stream has yet to read of the last piece
-	unread []byte
-	offset int64
-	err    error
+	taken      runID  // the segments since the last call of endRun
+	compressed []byte // the part of the last segment that the stream has not read
+	unread     []byte
+	offset     int64
+	err        error
 
 	inflater  inflater
 	stream    gzip.Reader
@@ -30,13 +30,13 @@ type members struct {
 	buffer    []byte
 }
 
-// extent identifies a series of pieces.
-type extent struct {
-	head, sum digest // of the first, and of all
+// runID identifies a series of segments by their digests and total size.
+type runID struct {
+	head, sum digest // of the first segment, and of all
 	size      int64
 }
 
-func (m *members) Read(p []byte) (int, error) {
+func (m *memberReader) Read(p []byte) (int, error) {
 	for len(m.unread) == 0 {
 		if m.err != nil {
 			return 0, m.err
@@ -48,94 +48,98 @@ func (m *members) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (m *members) position() int64 { return m.offset }
-func (m *members) close()          { m.scan.close() }
+func (m *memberReader) position() int64 { return m.offset }
+func (m *memberReader) close()          { m.scan.close() }
 
-func (m *members) fill() error {
+func (m *memberReader) fill() error {
 	if m.streaming {
 		n, err := m.stream.Read(m.buffer)
-		if m.unread = m.buffer[:n]; errors.Is(err, io.EOF) {
+		m.unread = m.buffer[:n]
+		if errors.Is(err, io.EOF) {
 			m.streaming, err = false, nil
 		}
 		return err
 	}
-	if len(m.packed) == 0 {
+	if len(m.compressed) == 0 {
 		p, err := m.take()
 		if err != nil {
 			return err
 		}
-		if m.again != nil {
+		if m.reread != nil {
 			m.inflater.inflate(p)
 		}
-		if p.whole {
+		if p.isMember {
 			m.unread = p.plain
 			return nil
 		}
-		m.packed = p.packed
+		m.compressed = p.compressed
 	}
 	return m.startStream()
 }
 
 // startStream ignores what follows the last member, as gunzip does.
-func (m *members) startStream() error {
-	for len(m.packed) < len(gzipMagic) {
-		first := slices.Clone(m.packed)
+func (m *memberReader) startStream() error {
+	for len(m.compressed) < len(gzipMagic) {
+		first := slices.Clone(m.compressed)
 		p, err := m.take()
 		if err != nil {
 			return err
 		}
-		m.packed = append(first, p.packed...)
+		m.compressed = append(first, p.compressed...)
 	}
-	if string(m.packed[:len(gzipMagic)]) != gzipMagic {
-		if err := m.again.finish(); err != nil {
+	if string(m.compressed[:len(gzipMagic)]) != gzipMagic {
+		if err := m.reread.finish(); err != nil {
 			return err
 		}
 		return io.EOF
 	}
-	if err := m.stream.Reset(packedBytes{m}); err != nil {
+	if err := m.stream.Reset(compressedReader{m}); err != nil {
 		return err
 	}
 	m.stream.Multistream(false)
-	if m.streaming = true; m.buffer == nil {
+	m.streaming = true
+	if m.buffer == nil {
 		m.buffer = make([]byte, 32<<10)
 	}
 	return nil
 }
 
-// take returns the next piece, and gives up the last.
-func (m *members) take() (*piece, error) {
-	p, err := m.nextPiece()
+// take returns the next segment and adds it to m.taken. The segment before it becomes invalid.
+func (m *memberReader) take() (*segment, error) {
+	p, err := m.nextSegment()
 	if err != nil {
 		return nil, err
 	}
 	if m.taken.size == 0 {
 		m.taken.head = p.sum
 	}
-	m.taken.sum, m.taken.size = m.taken.sum.then(p.sum), m.taken.size+int64(len(p.packed))
+	m.taken.sum, m.taken.size = m.taken.sum.chain(p.sum), m.taken.size+int64(len(p.compressed))
 	return p, nil
 }
 
-func (m *members) nextPiece() (*piece, error) {
+func (m *memberReader) nextSegment() (*segment, error) {
 	for {
-		if m.again != nil {
-			if p, err := m.again.next(); !errors.Is(err, io.EOF) {
+		if m.reread != nil {
+			if p, err := m.reread.next(); !errors.Is(err, io.EOF) {
 				return p, err
 			}
-			m.again = nil
+			m.reread = nil
 		}
 		f, err := m.peek()
 		if err != nil {
 			return nil, err
 		}
-		if m.ahead, m.held = nil, f.piece; f.piece != nil {
-			return f.piece, nil
+		m.peeked, m.held = nil, f.segment
+		if f.segment != nil {
+			return f.segment, nil
 		}
-		m.again = f.span.open(m.file)
+		m.reread = f.span.open(m.file)
 	}
 }
 
-// peek is for when the last piece is used up.
-func (m *members) peek() (*find, error) {
+// peek returns the scan's next item without consuming it. The last segment must be used up, because
+// peek releases it.
+func (m *memberReader) peek() (*scanItem, error) {
 	if m.scan == nil {
 		return nil, io.EOF
 	}
@@ -143,73 +147,76 @@ func (m *members) peek() (*find, error) {
 		m.scan.free <- m.held
 		m.held = nil
 	}
-	if m.ahead == nil {
+	if m.peeked == nil {
 		f, err := m.scan.next()
 		if err != nil {
 			return nil, err
 		}
-		m.ahead = &f
+		m.peeked = &f
 	}
-	return m.ahead, nil
+	return m.peeked, nil
 }
 
-// cut reports whether what has been read ends with a member and a piece. If so
-// it returns the pieces since the last such place.
-func (m *members) cut() (extent, bool) {
-	for m.streaming && len(m.unread) == 0 && m.err == nil { // its end may be all that is left
+// endRun reports whether the data read so far ends at the end of both a member and a segment. If so,
+// it returns the ID of the segments since the last such boundary.
+func (m *memberReader) endRun() (runID, bool) {
+	for m.streaming && len(m.unread) == 0 && m.err == nil { // only the gzip trailer may be left
 		m.err = m.fill()
 	}
-	if len(m.unread) > 0 || len(m.packed) > 0 || m.err != nil {
-		return extent{}, false
+	if len(m.unread) > 0 || len(m.compressed) > 0 || m.err != nil {
+		return runID{}, false
 	}
 	taken := m.taken
-	m.taken = extent{}
+	m.taken = runID{}
 	return taken, true
 }
 
-// skip passes over a known run, if one follows the cut that was just made.
-func (m *members) skip() (span, bool) {
-	if m.again != nil {
-		if _, err := m.again.cutter.in.Peek(1); err == nil {
+// skip passes over a known run, if one starts at the boundary that endRun just found.
+func (m *memberReader) skip() (span, bool) {
+	if m.reread != nil {
+		if _, err := m.reread.splitter.in.Peek(1); err == nil {
 			return span{}, false
 		}
-		m.err = m.again.finish()
-		if m.again = nil; m.err != nil {
+		m.err = m.reread.finish()
+		m.reread = nil
+		if m.err != nil {
 			return span{}, false
 		}
 	}
-	f, err := m.peek() // a scan repeats its error
+	f, err := m.peek() // an error is not lost: the scan returns it again
 	if err != nil || f.span.run == nil {
 		return span{}, false
 	}
-	m.ahead = nil
+	m.peeked = nil
 	return f.span, true
 }
 
-// packedBytes is the file as the stream reads it: by the byte, so never past a member's end.
-type packedBytes struct{ m *members }
+// compressedReader feeds the file to the gzip stream. It has ReadByte, so that gzip adds no buffer and
+// never reads past a member's end.
+type compressedReader struct{ m *memberReader }
 
-func (b packedBytes) ReadByte() (byte, error) {
-	if len(b.m.packed) == 0 {
+func (b compressedReader) ReadByte() (byte, error) {
+	if len(b.m.compressed) == 0 {
 		p, err := b.m.take()
 		if err != nil {
 			return 0, err
 		}
-		b.m.packed = p.packed
+		b.m.compressed = p.compressed
 	}
-	c := b.m.packed[0]
-	b.m.packed = b.m.packed[1:]
+	c := b.m.compressed[0]
+	b.m.compressed = b.m.compressed[1:]
 	return c, nil
 }
 
-func (b packedBytes) Read(p []byte) (n int, err error) {
+func (b compressedReader) Read(p []byte) (n int, err error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	if p[0], err = b.ReadByte(); err != nil {
+	p[0], err = b.ReadByte()
+	if err != nil {
 		return 0, err
 	}
-	n = copy(p[1:], b.m.packed)
-	b.m.packed = b.m.packed[n:]
+	n = copy(p[1:], b.m.compressed)
+	b.m.compressed = b.m.compressed[n:]
 	return 1 + n, nil
 }

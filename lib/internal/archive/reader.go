@@ -31,15 +31,15 @@ type File struct {
 	Limits Limits
 }
 
-// Reader yields the entries of an archive. Nothing that it has yielded is
-// vouched for until Next has returned io.EOF.
+// Reader returns the entries of an archive. The checksum is verified at the end, so nothing that it
+// returns can be trusted until Next has returned io.EOF.
 type Reader struct {
-	file   File
-	hash   hash.Hash
-	packed *ahead // the file's bytes, hashed
-	plain  stream
-	tar    *tar.Reader
-	memory *memory // nil unless runs are noted
+	file       File
+	hash       hash.Hash
+	compressed *pipe // the file's bytes, hashed
+	plain      stream
+	tar        *tar.Reader
+	tracker    *runTracker // nil unless runs are recorded
 
 	extended extensions
 	entries  int64
@@ -56,21 +56,23 @@ type stream interface {
 // Open starts reading f from its beginning.
 func (f File) Open() *Reader { return f.open(nil) }
 
-// OpenKnowing is Open for a caller that keeps the Runs of one archive for the next.
-func (f File) OpenKnowing(earlier Runs) *Reader { return f.open(earlier.byHead()) }
+// OpenWithRuns is like Open, but records the archive's runs for Reader.Runs, and does not inflate
+// those that are among the previous archive's. previous may be nil.
+func (f File) OpenWithRuns(previous Runs) *Reader { return f.open(previous.byHead()) }
 
 func (f File) open(known map[digest]*run) *Reader {
 	r := &Reader{file: f, hash: f.Sum.NewHash()}
-	r.packed = readAhead(func(w io.Writer) error {
-		return pour(w, io.TeeReader(io.NewSectionReader(f.Data, 0, f.Size), r.hash))
+	r.compressed = readAhead(func(w io.Writer) error {
+		return copyByRead(w, io.TeeReader(io.NewSectionReader(f.Data, 0, f.Size), r.hash))
 	})
-	if f.inMembers() {
-		m := &members{file: f.Data, scan: startScan(newCutter(r.packed, f.Size), known)}
-		if r.plain = m; known != nil {
-			r.memory = &memory{members: m}
+	if f.hasSmallMembers() {
+		m := &memberReader{file: f.Data, scan: startScan(newSplitter(r.compressed, f.Size), known)}
+		r.plain = m
+		if known != nil {
+			r.tracker = &runTracker{reader: m}
 		}
 	} else {
-		r.plain = readAhead(func(w io.Writer) error { return decompress(w, r.packed, f) })
+		r.plain = readAhead(func(w io.Writer) error { return decompress(w, r.compressed, f) })
 	}
 	r.tar = tar.NewReader(r.plain)
 	return r
@@ -79,7 +81,7 @@ func (f File) open(known map[digest]*run) *Reader {
 // Close ends the goroutines that read ahead.
 func (r *Reader) Close() {
 	r.plain.close()
-	r.packed.close()
+	r.compressed.close()
 }
 
 // Next moves to the next entry. It returns io.EOF only at the end of a whole
@@ -90,7 +92,7 @@ func (r *Reader) Next() (Entry, error) {
 			return Entry{}, r.explain(err)
 		}
 		start := (r.plain.position() + blockSize - 1) / blockSize * blockSize
-		if e, ok, err := r.recall(start); err != nil {
+		if e, ok, err := r.nextKnownEntry(start); err != nil {
 			return Entry{}, r.explain(err)
 		} else if ok {
 			return e, r.count(e.Size)
@@ -108,19 +110,19 @@ func (r *Reader) Next() (Entry, error) {
 			return Entry{}, r.explain(err)
 		} else if isEntry {
 			e, err := newEntry(header)
-			if r.memory != nil {
-				r.memory.note(e, header)
+			if r.tracker != nil {
+				r.tracker.record(e, header)
 			}
 			return e, err
-		} else if r.memory != nil {
-			r.memory.spoilt = true
+		} else if r.tracker != nil {
+			r.tracker.unlistable = true
 		}
 	}
 }
 
-// recall returns the entry at offset start if it is in a known run.
-func (r *Reader) recall(start int64) (Entry, bool, error) {
-	if r.memory == nil {
+// nextKnownEntry returns the entry at offset start if it is in a known run.
+func (r *Reader) nextKnownEntry(start int64) (Entry, bool, error) {
+	if r.tracker == nil {
 		return Entry{}, false, nil
 	}
 	// A tar reader leaves an entry's padding until it reads the next header.
@@ -132,14 +134,14 @@ func (r *Reader) recall(start int64) (Entry, bool, error) {
 		}
 		r.tar = tar.NewReader(r.plain)
 	}
-	return r.memory.recall(r.extended.global == nil && r.extended.next == nil)
+	return r.tracker.nextKnownEntry(r.extended.global == nil && r.extended.next == nil)
 }
 
 // Read reads the content of the current entry.
 func (r *Reader) Read(p []byte) (int, error) {
 	var content io.Reader = r.tar
-	if r.Earlier() > 0 {
-		content = r.memory
+	if r.PreviousNumber() > 0 {
+		content = r.tracker
 	}
 	n, err := content.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -149,7 +151,8 @@ func (r *Reader) Read(p []byte) (int, error) {
 }
 
 func (r *Reader) count(size int64) error {
-	if r.entries++; r.entries > r.file.Limits.Entries {
+	r.entries++
+	if r.entries > r.file.Limits.Entries {
 		return r.file.Limits.TooMany()
 	}
 	if size > r.file.Limits.Bytes-r.bytes {
@@ -161,21 +164,23 @@ func (r *Reader) count(size int64) error {
 
 // TooMany is the error for an archive beyond the limit on entries.
 func (l Limits) TooMany() error {
-	return hint.With(fmt.Errorf("the archive has more than %s entries", humanize.Comma(l.Entries)), "raise the limit with --max-entries")
+	return hint.With(fmt.Errorf("the archive has more than %s entries", humanize.Comma(l.Entries)),
+		"raise the limit with --max-entries")
 }
 
 // TooLarge is the error for an archive beyond the limit on bytes.
 func (l Limits) TooLarge() error {
-	return hint.With(fmt.Errorf("the archive unpacks to more than %s", humanize.IBytes(uint64(l.Bytes))), "raise the limit with --max-unpacked")
+	return hint.With(fmt.Errorf("the archive unpacks to more than %s", humanize.IBytes(uint64(l.Bytes))),
+		"raise the limit with --max-unpacked")
 }
 
-// finish is called when the tar reader has found no header at offset start.
-// It takes the end of the data for the end of the archive; only a zero block proves that.
+// finish checks the end of the archive, when the tar reader has found no header at offset start. That
+// reader also returns io.EOF for data cut off between entries, so a zero block is required here.
 func (r *Reader) finish(start int64) error {
 	if r.plain.position() < start+blockSize {
 		return r.explain(io.ErrUnexpectedEOF)
 	}
-	// The decompressor's own checksum comes last.
+	// Read to the end, where the decompressor verifies its own checksum.
 	const padding = 64 << 20 // tar pads its last record, whose size is the packer's choice
 	room := min(r.file.Limits.Bytes-r.bytes, 1<<62) + padding
 	if n, err := io.CopyN(io.Discard, r.plain, room); n == room {
@@ -191,7 +196,7 @@ func (r *Reader) finish(start int64) error {
 
 func (r *Reader) checkSum() error {
 	r.plain.close()
-	if _, err := io.Copy(io.Discard, r.packed); err != nil {
+	if _, err := io.Copy(io.Discard, r.compressed); err != nil {
 		return fmt.Errorf("read the archive: %w", err)
 	}
 	return hint.With(r.file.Sum.Check(r.hash), "the archive has changed since it was verified; run st-verify again")
@@ -203,12 +208,13 @@ func (r *Reader) explain(err error) error {
 		return mismatch
 	}
 	const rebuild = "it has the manifest's checksum, so it was published this way; build it again"
+	underOneBlock := r.plain.position() > 0 && r.plain.position() < blockSize
 	switch {
 	case hint.Of(err) != "":
 		return err
 	case r.file.Size == 0:
 		return hint.With(errors.New("the archive is an empty file"), rebuild)
-	case r.entries == 0 && (errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF) && r.plain.position() > 0 && r.plain.position() < blockSize):
+	case r.entries == 0 && (errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF) && underOneBlock):
 		return hint.With(errors.New("the file is not a tar archive"), formats)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return hint.With(errors.New("the archive is cut short"), rebuild)

@@ -7,16 +7,16 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/archive/varint"
 )
 
-// run is a series of gzip members that begins and ends between two entries. The
-// same bytes hold the same entries in any archive, so they need be inflated only once.
+// run is a series of gzip members that begins and ends between two tar entries. The same bytes hold
+// the same entries in any archive, so a run that was read once need not be inflated again.
 type run struct {
-	extent
+	runID
 	first   int64  // the number of its first entry, from 1, in the archive that it was read from
-	listing []byte // its entries
+	listing []byte // its entries, encoded by appendEntry
 }
 
-// Runs lists the runs of an archive that has been read, with their entries, to
-// be kept until the next is. Whoever keeps it must guard it against damage.
+// Runs is the encoded list of an archive's runs with their entries, to pass to OpenWithRuns for the
+// next archive. It has no checksum: the caller that saves it must detect damage.
 type Runs []byte
 
 func (r Runs) add(one run) Runs {
@@ -27,7 +27,7 @@ func (r Runs) add(one run) Runs {
 	return varint.AppendText(varint.Append(r, one.size, one.first), one.listing)
 }
 
-// byHead finds the runs by the digest of their first piece.
+// byHead decodes the runs, keyed by the digest of their first segment.
 func (r Runs) byHead() map[digest]*run {
 	known := map[digest]*run{}
 	for d := varint.Reader(r); len(d) > 0; {
@@ -52,7 +52,8 @@ func appendEntry(out []byte, e Entry) []byte {
 func readEntry(d *varint.Reader) Entry {
 	return Entry{
 		Kind: Kind(d.Number()), Mode: uint32(d.Number()), UID: uint32(d.Number()), GID: uint32(d.Number()),
-		ModTime: time.Unix(d.Number(), d.Number()), Size: d.Number(), Major: uint32(d.Number()), Minor: uint32(d.Number()),
+		ModTime: time.Unix(d.Number(), d.Number()), Size: d.Number(),
+		Major: uint32(d.Number()), Minor: uint32(d.Number()),
 		Path: d.Text(), User: d.Text(), Group: d.Text(), Link: d.Text(),
 	}
 }

@@ -11,56 +11,57 @@ import (
 )
 
 const (
-	piecesAhead = 24
-	spansAhead  = 4096
-	maxInflater = 4
+	segmentsAhead = 24
+	spansAhead    = 4096
+	maxInflater   = 4
 )
 
-// span is a series of pieces that were hashed and then let go, since they began like a known run.
+// span is a part of the file that starts like a known run. The scan hashes it without keeping or
+// inflating it.
 type span struct {
 	offset, size int64
 	sum          digest
-	run          *run // nil if they turned out to differ from it
+	run          *run // the known run that it equals, or nil if it differs
 }
 
-// find is what a scan comes upon: a piece, or else a span.
-type find struct {
-	piece *piece
-	span  span
+// scanItem is one result of a scan: a segment, or a span if segment is nil.
+type scanItem struct {
+	segment *segment
+	span    span
 }
 
-// scan cuts a file into pieces ahead of its reader, and has them inflated in parallel.
+// scan splits a file into segments ahead of its reader, and inflates them in parallel.
 type scan struct {
-	found chan find
+	found chan scanItem
 	err   error // valid once found is closed
-	free  chan *piece
-	work  chan *piece
+	free  chan *segment
+	work  chan *segment
 	stop  chan struct{}
 	once  sync.Once
 }
 
-// startScan hashes the pieces unless known is nil.
-func startScan(c *cutter, known map[digest]*run) *scan {
+// startScan starts the scan's goroutines. Segments are hashed only if known is not nil.
+func startScan(split *splitter, known map[digest]*run) *scan {
 	s := &scan{
-		found: make(chan find, spansAhead), stop: make(chan struct{}),
-		free: make(chan *piece, piecesAhead), work: make(chan *piece, piecesAhead),
+		found: make(chan scanItem, spansAhead), stop: make(chan struct{}),
+		free: make(chan *segment, segmentsAhead), work: make(chan *segment, segmentsAhead),
 	}
-	for range piecesAhead {
-		s.free <- &piece{done: make(chan struct{}, 1)}
+	for range segmentsAhead {
+		s.free <- &segment{done: make(chan struct{}, 1)}
 	}
 	var inflaters sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), maxInflater) {
 		inflaters.Go(func() {
 			var f inflater
-			for p := range s.work {
-				f.inflate(p)
-				p.done <- struct{}{}
+			for seg := range s.work {
+				f.inflate(seg)
+				seg.done <- struct{}{}
 			}
 		})
 	}
 	go func() {
 		for s.err == nil {
-			s.err = s.step(c, known)
+			s.err = s.step(split, known)
 		}
 		close(s.work)
 		inflaters.Wait()
@@ -69,14 +70,14 @@ func startScan(c *cutter, known map[digest]*run) *scan {
 	return s
 }
 
-func (s *scan) step(c *cutter, known map[digest]*run) error {
+func (s *scan) step(split *splitter, known map[digest]*run) error {
 	select {
 	case <-s.stop:
 		return errClosed
 	default:
 	}
-	offset := c.offset
-	data, err := c.next()
+	offset := split.offset
+	data, err := split.next()
 	if err != nil {
 		return err
 	}
@@ -84,46 +85,48 @@ func (s *scan) step(c *cutter, known map[digest]*run) error {
 	if known != nil {
 		sum = sha256.Sum256(data)
 	}
-	if like := known[sum]; like != nil {
-		return s.pass(c, offset, like)
+	if candidate := known[sum]; candidate != nil {
+		return s.hashSpan(split, offset, candidate)
 	}
 	select {
-	case p := <-s.free:
-		p.packed, p.sum = append(p.packed[:0], data...), sum
-		s.work <- p
-		s.found <- find{piece: p}
+	case seg := <-s.free:
+		seg.compressed, seg.sum = append(seg.compressed[:0], data...), sum
+		s.work <- seg
+		s.found <- scanItem{segment: seg}
 		return nil
 	case <-s.stop:
 		return errClosed
 	}
 }
 
-// pass goes over as many bytes as the run has whose first piece was at offset.
-func (s *scan) pass(c *cutter, offset int64, like *run) error {
-	passed := span{offset: offset, sum: digest{}.then(like.head)}
-	for c.offset < offset+like.size {
-		data, err := c.next()
+// hashSpan is called when the segment at offset equals the first of a known run. It hashes as many
+// bytes as that run has, and reports them as a span.
+func (s *scan) hashSpan(split *splitter, offset int64, candidate *run) error {
+	passed := span{offset: offset, sum: digest{}.chain(candidate.head)}
+	for split.offset < offset+candidate.size {
+		data, err := split.next()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return err
 		}
-		passed.sum = passed.sum.then(sha256.Sum256(data))
+		passed.sum = passed.sum.chain(sha256.Sum256(data))
 	}
-	if passed.size = c.offset - offset; passed.sum == like.sum {
-		passed.run = like
+	passed.size = split.offset - offset
+	if passed.sum == candidate.sum {
+		passed.run = candidate
 	}
-	s.found <- find{span: passed}
+	s.found <- scanItem{span: passed}
 	return nil
 }
 
-func (s *scan) next() (find, error) {
+func (s *scan) next() (scanItem, error) {
 	f, ok := <-s.found
 	if !ok {
 		return f, s.err
 	}
-	if f.piece != nil {
-		<-f.piece.done
+	if f.segment != nil {
+		<-f.segment.done
 	}
 	return f, nil
 }
@@ -137,32 +140,32 @@ func (s *scan) close() {
 
 var errRewritten = hint.With(errors.New("the archive changed while it was read"), "run st-verify again")
 
-// rescan reads a span after all. The archive's checksum covers these bytes
-// only if they are those of the first reading, which the end reveals.
-type rescan struct {
-	cutter    *cutter
+// spanReader reads a span from the file again, when its content is needed. The archive's checksum
+// covers only the first reading, so at the end of the span it checks that the bytes were the same.
+type spanReader struct {
+	splitter  *splitter
 	want, sum digest
-	piece     piece
+	segment   segment
 }
 
-func (s span) open(file io.ReaderAt) *rescan {
-	return &rescan{cutter: newCutter(io.NewSectionReader(file, s.offset, s.size), s.size), want: s.sum}
+func (s span) open(file io.ReaderAt) *spanReader {
+	return &spanReader{splitter: newSplitter(io.NewSectionReader(file, s.offset, s.size), s.size), want: s.sum}
 }
 
-func (r *rescan) next() (*piece, error) {
-	data, err := r.cutter.next()
+func (r *spanReader) next() (*segment, error) {
+	data, err := r.splitter.next()
 	if errors.Is(err, io.EOF) && r.sum != r.want {
 		return nil, errRewritten
 	} else if err != nil {
 		return nil, err
 	}
-	r.piece.packed, r.piece.sum = data, sha256.Sum256(data)
-	r.sum = r.sum.then(r.piece.sum)
-	return &r.piece, nil
+	r.segment.compressed, r.segment.sum = data, sha256.Sum256(data)
+	r.sum = r.sum.chain(r.segment.sum)
+	return &r.segment, nil
 }
 
-// finish checks what has been read, by hashing the rest.
-func (r *rescan) finish() error {
+// finish hashes the rest of the span, to verify the part that has been read. r may be nil.
+func (r *spanReader) finish() error {
 	for r != nil {
 		if _, err := r.next(); errors.Is(err, io.EOF) {
 			break

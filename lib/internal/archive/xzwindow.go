@@ -10,9 +10,9 @@ import (
 	"github.com/ulikunitz/xz/lzma"
 )
 
-// checkXZWindow refuses a file with a block that asks for too large a dictionary,
-// which the xz library would allocate unasked. Block headers lie at multiples of
-// four bytes and end in a CRC, so they can be found without decoding anything.
+// checkXZWindow refuses a file with a block that asks for too large a dictionary, which the xz library
+// would allocate without a limit. Block headers start at multiples of four bytes and end in a CRC, so
+// they can be found without decoding anything.
 func checkXZWindow(file io.Reader) error {
 	const longestHeader = 1024
 	in := bufio.NewReaderSize(file, 64<<10)

@@ -23,7 +23,8 @@ func text(size int) []byte {
 func compress(t *testing.T, format Format, workers int, content []byte) []byte {
 	t.Helper()
 	var out bytes.Buffer
-	if err := Compress(t.Context(), &out, format, workers, func(w *Writer) error { return w.CopyContent(w, bytes.NewReader(content)) }); err != nil {
+	produce := func(w *Writer) error { return w.CopyContent(w, bytes.NewReader(content)) }
+	if err := Compress(t.Context(), &out, format, workers, produce); err != nil {
 		t.Fatal(err)
 	}
 	return out.Bytes()
@@ -89,7 +90,8 @@ func TestAFailedWriteEndsTheWork(t *testing.T) {
 	full := errors.New("full")
 	_ = reader.CloseWithError(full)
 	endless := rand.NewChaCha8([32]byte{})
-	if err := Compress(t.Context(), out, Gzip, 2, func(w *Writer) error { return w.CopyContent(w, endless) }); !errors.Is(err, full) {
+	produce := func(w *Writer) error { return w.CopyContent(w, endless) }
+	if err := Compress(t.Context(), out, Gzip, 2, produce); !errors.Is(err, full) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -6,12 +6,12 @@ import (
 	"io"
 )
 
-// The pieces of a large file are longer than the members of small ones. Few
-// files are large, and they hold most of the bytes that compression can save.
+// A large file is cut into parts, one member each, which are longer than the members of small files.
+// Few files are large, and they hold most of the bytes that compression can save.
 const (
-	minPiece  = 128 << 10
-	pieceBits = 16 // a piece goes on for 1<<pieceBits bytes past minPiece, on average
-	maxPiece  = 512 << 10
+	minPart  = 128 << 10
+	partBits = 16 // a part is about 1<<partBits bytes longer than minPart
+	maxPart  = 512 << 10
 )
 
 // gear is the table of the rolling hash.
@@ -26,13 +26,14 @@ func newGear() *gear {
 	return &g
 }
 
-// piece returns the length of the piece that data begins with. The 64 bytes
-// before a place decide on a cut there, so the cuts after an insertion are the old ones.
-func (g *gear) piece(data []byte) int {
-	data = data[:min(len(data), maxPiece)]
+// nextCut returns the length of the first part of data. A cut depends only on the 64 bytes before it,
+// so an insertion leaves the later cuts at the same content.
+func (g *gear) nextCut(data []byte) int {
+	data = data[:min(len(data), maxPart)]
 	var hash uint64
-	for i := minPiece; i < len(data); i++ {
-		if hash = hash<<1 + g[data[i]]; hash>>(64-pieceBits) == 0 {
+	for i := minPart; i < len(data); i++ {
+		hash = hash<<1 + g[data[i]]
+		if hash>>(64-partBits) == 0 {
 			return i + 1
 		}
 	}
@@ -42,21 +43,23 @@ func (g *gear) piece(data []byte) int {
 // CopyContent copies a file's content to tar, which must write straight through
 // to w. It cuts inside the content where that is long, but never at its end.
 func (w *Writer) CopyContent(tar io.Writer, content io.Reader) error {
-	var ahead []byte
+	var buffered []byte
 	for ended := false; ; {
-		if !ended && len(ahead) <= maxPiece {
-			kept := copy(w.window, ahead)
+		if !ended && len(buffered) <= maxPart {
+			kept := copy(w.window, buffered)
 			n, err := io.ReadFull(content, w.window[kept:])
-			if ended = err == io.EOF || err == io.ErrUnexpectedEOF; err != nil && !ended {
+			ended = err == io.EOF || err == io.ErrUnexpectedEOF
+			if err != nil && !ended {
 				return err
 			}
-			ahead = w.window[:kept+n]
+			buffered = w.window[:kept+n]
 		}
-		n := w.gear.piece(ahead)
-		if _, err := tar.Write(ahead[:n]); err != nil {
+		n := w.gear.nextCut(buffered)
+		if _, err := tar.Write(buffered[:n]); err != nil {
 			return err
 		}
-		if ahead = ahead[n:]; len(ahead) == 0 {
+		buffered = buffered[n:]
+		if len(buffered) == 0 {
 			return nil
 		}
 		if err := w.Cut(); err != nil {

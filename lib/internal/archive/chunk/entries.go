@@ -28,7 +28,9 @@ type Entry struct {
 
 // Starts reports for each entry whether a member begins with it.
 func Starts(entries []Entry) []bool {
-	g := grouping{starts: make([]bool, len(entries)), ranks: make([]uint64, len(entries)), offsets: make([]int64, len(entries)+1)}
+	g := grouping{
+		starts: make([]bool, len(entries)), ranks: make([]uint64, len(entries)), offsets: make([]int64, len(entries)+1),
+	}
 	for i, e := range entries {
 		sum := sha256.Sum256([]byte(e.Path))
 		g.ranks[i] = binary.BigEndian.Uint64(sum[:])
@@ -51,8 +53,8 @@ type grouping struct {
 	offsets []int64
 }
 
-// divide cuts a run of small entries before the one of lowest rank, and then each
-// side likewise. A rank belongs to a path, so a new entry disturbs only its neighbours.
+// divide cuts a series of small entries before the one of lowest rank, and then each side likewise.
+// The rank is a hash of the path, so a new entry moves only the cuts next to it.
 func (g grouping) divide(from, to int) {
 	if from == to {
 		return

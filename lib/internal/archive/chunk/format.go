@@ -1,5 +1,5 @@
-// Package chunk cuts a tar stream into members that stay the same from one
-// release to the next, and compresses each by itself.
+// Package chunk cuts a tar stream into gzip members (or zstd frames, which it treats alike) that stay
+// the same from one release to the next, and compresses each by itself.
 package chunk
 
 import (
@@ -48,7 +48,8 @@ const gzipLevel = 6
 
 func (f Format) newEncoder() (encoder, error) {
 	if f == Zstd {
-		frames, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithWindowSize(maxPiece))
+		frames, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1),
+			zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithWindowSize(maxPart))
 		return func(out, plain []byte) ([]byte, error) { return frames.EncodeAll(plain, out), nil }, err
 	}
 	deflate, err := flate.NewWriter(nil, gzipLevel)

@@ -10,12 +10,12 @@ import (
 // batchSize is enough work to be worth handing to another goroutine.
 const batchSize = 512 << 10
 
-// batch is a run of members on its way through a worker.
+// batch is a series of members that one worker compresses.
 type batch struct {
-	plain  []byte
-	ends   []int // of the members in plain
-	packed []byte
-	done   chan struct{}
+	plain      []byte
+	ends       []int // of the members in plain
+	compressed []byte
+	done       chan struct{}
 }
 
 // Writer takes a tar stream and the places to cut it.
@@ -34,7 +34,7 @@ func Compress(ctx context.Context, out io.Writer, format Format, workers int, pr
 	group, ctx := errgroup.WithContext(ctx)
 	batches := 2*workers + 2
 	w := &Writer{
-		ctx: ctx, current: new(batch), gear: newGear(), window: make([]byte, 4*maxPiece),
+		ctx: ctx, current: new(batch), gear: newGear(), window: make([]byte, 4*maxPart),
 		free: make(chan *batch, batches), work: make(chan *batch, batches), ordered: make(chan *batch, batches),
 	}
 	for range batches - 1 {
@@ -64,7 +64,8 @@ func (w *Writer) Write(p []byte) (int, error) {
 
 // Cut ends the current member, unless that is empty.
 func (w *Writer) Cut() error {
-	if w.endMember(); len(w.current.plain) < batchSize {
+	w.endMember()
+	if len(w.current.plain) < batchSize {
 		return nil
 	}
 	return w.send()
@@ -99,7 +100,8 @@ func (w *Writer) encode(format Format) error {
 	for b := range w.work {
 		start := 0
 		for _, end := range b.ends {
-			if b.packed, err = encode(b.packed, b.plain[start:end]); err != nil {
+			b.compressed, err = encode(b.compressed, b.plain[start:end])
+			if err != nil {
 				return err
 			}
 			start = end
@@ -116,10 +118,10 @@ func (w *Writer) drain(out io.Writer) error {
 		case <-w.ctx.Done():
 			return context.Cause(w.ctx)
 		}
-		if _, err := out.Write(b.packed); err != nil {
+		if _, err := out.Write(b.compressed); err != nil {
 			return err
 		}
-		w.free <- &batch{plain: b.plain[:0], ends: b.ends[:0], packed: b.packed[:0]}
+		w.free <- &batch{plain: b.plain[:0], ends: b.ends[:0], compressed: b.compressed[:0]}
 	}
 	return nil
 }

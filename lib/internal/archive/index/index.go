@@ -1,5 +1,5 @@
-// Package index describes a packed archive: its segments, by which a host finds
-// what it has already, and its entries' mtimes, which the next release keeps.
+// Package index describes a packed archive: its segments, from which a host works out what it need not
+// download, and its entries' mtimes, which the next release reuses for unchanged entries.
 //
 // An index is a function of its archive's bytes, since it is named after them.
 // docs/incremental.md has the format.
@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// Suffix follows the name of an archive in that of its index.
+	// Suffix is added to an archive's name to name its index.
 	Suffix = ".index"
 	// MaxSize is the size of the largest index that is read.
 	MaxSize = 256 << 20
@@ -34,7 +34,8 @@ var errDamaged = errors.New("the index is damaged")
 // formats are the formats of archives, by their numbers in an index.
 func formats() []chunk.Format { return []chunk.Format{chunk.Gzip, chunk.Zstd} }
 
-// Layout is the first part of an index, and all that a host reads.
+// Layout is the first part of an index: the archive's format, SHA-256 and segments. A host reads no
+// more.
 type Layout struct {
 	Format   chunk.Format
 	Archive  [sha256.Size]byte
@@ -49,8 +50,8 @@ func (l Layout) Size() (size int64) {
 	return size
 }
 
-// URL returns where the index of an archive is. The query stays, since it may
-// hold a token, except for a version: that is the archive's alone.
+// URL returns the URL of an archive's index. The query is kept, since it may hold a token, except for
+// an object version, which applies only to the archive.
 func URL(archiveURL string) string {
 	base, _, _ := strings.Cut(archiveURL, "#")
 	base, query, _ := strings.Cut(base, "?")
@@ -92,7 +93,8 @@ func LayoutSize(head []byte) (int64, error) {
 	return size, nil
 }
 
-// DecodeLayout reads the start of an index. Nothing vouches for what it returns.
+// DecodeLayout reads the start of an index. The index's checksum is at its end, so the result is
+// unverified.
 func DecodeLayout(data []byte) (Layout, error) {
 	size, err := LayoutSize(data)
 	if err != nil {

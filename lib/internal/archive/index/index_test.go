@@ -22,7 +22,8 @@ func frozen(t *testing.T, suffix string) []byte {
 
 func scan(t *testing.T, archive []byte) (segments []Segment) {
 	t.Helper()
-	if err := Scan(t.Context(), iotest.HalfReader(bytes.NewReader(archive)), chunk.Gzip, func(s Segment) { segments = append(segments, s) }); err != nil {
+	collect := func(s Segment) { segments = append(segments, s) }
+	if err := Scan(t.Context(), iotest.HalfReader(bytes.NewReader(archive)), chunk.Gzip, collect); err != nil {
 		t.Fatal(err)
 	}
 	return segments

@@ -16,8 +16,8 @@ const (
 	maxEndMember = 128
 )
 
-// Segment is a run of an archive's bytes from one marker to the next: a member,
-// or a part of one that holds the marker by chance.
+// Segment is an archive's bytes from one marker to the next. It is a whole member, or part of a member
+// that contains the marker by chance.
 type Segment struct{ Length, CRC uint32 }
 
 // Scan visits the segments of an archive in order, without inflating anything.
@@ -47,8 +47,8 @@ func Scan(ctx context.Context, archive io.Reader, format chunk.Format, visit fun
 	return scanner.Err()
 }
 
-// Sniff tells the format of an archive that looks packed: it begins with a
-// member, and ends with a short one. It reads only those two places.
+// Sniff returns the format of an archive that looks like st-pack's: it begins with a member and ends
+// with a short one. It reads only the two ends.
 func Sniff(archive io.ReaderAt, size int64) (chunk.Format, bool) {
 	if size <= maxEndMember {
 		return "", false

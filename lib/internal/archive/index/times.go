@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-// Identity stands for an entry's path, type and content, and for nothing else about it.
+// Identity is a hash of an entry's path, type and content. Mode, owner and mtime are not part of it.
 type Identity [12]byte
 
 // Identify takes a clean path, which is "" for the top, and a tar type flag. The

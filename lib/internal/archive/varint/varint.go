@@ -1,4 +1,5 @@
-// Package varint writes and reads the numbers, and the strings after their lengths, of which a receipt is made.
+// Package varint encodes the values in a receipt: signed varints, and strings prefixed with their
+// length.
 package varint
 
 import "encoding/binary"
@@ -16,7 +17,8 @@ func AppendText[T ~string | ~[]byte](out []byte, text T) []byte {
 	return append(Append(out, int64(len(text))), text...)
 }
 
-// Reader is the rest of data that has been checked for damage. Past the end it yields zeros.
+// Reader is the data that is still unread. It reports no errors, and returns zero values past the end,
+// so the caller must verify a checksum first.
 type Reader []byte
 
 // Take returns the next n bytes.

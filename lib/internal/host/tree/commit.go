@@ -17,12 +17,12 @@ func (p *Pending) Commit() error {
 	if err := p.commit(); err != nil {
 		return err
 	}
-	p.vouched = !p.recalled && !p.doubted.Load() && p.wantsReceipt() && p.settle()
+	p.receiptValid = !p.fromReceipt && !p.changedInCommit.Load() && p.wantsReceipt() && p.waitPastCtimes()
 	return nil
 }
 
 func (p *Pending) commit() error {
-	base := nearest(filepath.Dir(p.dest))
+	base := existingAncestor(filepath.Dir(p.dest))
 	created := p.root.staged
 	for _, step := range []func() error{p.rename, p.adjust, p.deleteStrays, p.Discard} {
 		if err := step(); err != nil {
@@ -56,13 +56,13 @@ func (p *Pending) rename() error {
 	}
 	for _, n := range p.plan.edited {
 		if dir, err := c.dir(n); err == nil {
-			p.unlock(dir, n.found)
+			p.makeWritable(dir, n.found)
 		}
 	}
 	for _, r := range p.plan.renames {
 		err := p.move(&c, r)
 		if p.spec.Whole && (errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY)) {
-			return p.errTaken()
+			return p.errDestExists()
 		} else if err != nil {
 			return p.fail("commit", r.node.path(), err)
 		}
@@ -72,7 +72,7 @@ func (p *Pending) rename() error {
 
 func (p *Pending) move(c *cursor, r rename) error {
 	n := r.node
-	from, slot, err := c.locate(n)
+	from, stagedName, err := c.locate(n)
 	if err != nil {
 		return err
 	}
@@ -84,43 +84,45 @@ func (p *Pending) move(c *cursor, r rename) error {
 	case r.displace:
 		if old, err := to.OpenDir(n.name); err == nil { // moving a directory writes to it
 			info, _ := old.Self().Stat()
-			p.unlock(old, info)
+			p.makeWritable(old, info)
 			old.Close()
 		}
-		err = from.Displace(slot, to, n.name)
+		err = from.Displace(stagedName, to, n.name)
 	case n == p.root:
-		err = from.RenameNew(slot, to, n.name)
+		err = from.RenameNew(stagedName, to, n.name)
 	default:
-		err = from.Rename(slot, to, n.name)
+		err = from.Rename(stagedName, to, n.name)
 	}
 	if err == nil {
 		n.walk(func(n *node) { n.staged = false })
-		p.restamp(to, n)
+		p.refreshStat(to, n)
 	}
 	return err
 }
 
-// restamp notes the ctime that a rename or an adjustment has given n.
-func (p *Pending) restamp(dir dirfd.Dir, n *node) {
+// refreshStat updates n.found after a rename or an attribute change, which sets the ctime. Any other
+// difference means that another process changed the file.
+func (p *Pending) refreshStat(dir dirfd.Dir, n *node) {
 	info, err := dir.Lstat(n.name)
-	if err != nil || !info.Same(n.found) || n.dir == nil && (info.Size != n.found.Size || info.Mtime != n.mtime && info.Mtime != n.found.Mtime) {
-		p.doubted.Store(true)
+	if err != nil || !info.Same(n.found) ||
+		n.dir == nil && (info.Size != n.found.Size || info.Mtime != n.mtime && info.Mtime != n.found.Mtime) {
+		p.changedInCommit.Store(true)
 	}
 	n.found = info
 }
 
 // adjust sets the attributes of the files whose content dest already has.
 func (p *Pending) adjust() error {
-	return each(p.plan.adjusts, workers, func(c *cursor, n *node) error {
+	return eachParallel(p.plan.adjusts, workers, func(c *cursor, n *node) error {
 		dir, name, err := c.locate(n)
 		if err != nil {
 			return p.fail("read", n.parent.path(), err)
 		}
-		// Setting the mtime hides a write since the comparison from all but this look.
+		// Check for a write since the comparison now: setting the mtime would hide it.
 		if info, err := dir.Lstat(name); err != nil || info != n.found {
-			p.doubted.Store(true)
+			p.changedInCommit.Store(true)
 			if err != nil || !info.Same(n.found) {
-				return nil // the service has replaced it, as it might have a moment later
+				return nil // the service replaced or removed it, as it could after the commit too
 			}
 		}
 		if !p.spec.User.sameAccess(n.attrs, n.found) {
@@ -133,7 +135,7 @@ func (p *Pending) adjust() error {
 		if err != nil {
 			return p.fail("set the attributes of", n.path(), err)
 		}
-		p.restamp(dir, n)
+		p.refreshStat(dir, n)
 		return nil
 	})
 }
@@ -163,14 +165,16 @@ func (p *Pending) deleteStrays() error {
 		if err != nil {
 			return p.fail("read", at, err)
 		}
-		if _, err := (sweeper{Pending: p}).sweep(place{fd: dir, info: s.parent.found, path: at}, s.name); err != nil {
+		parent := openDir{fd: dir, info: s.parent.found, path: at}
+		if _, err := (strayRemover{Pending: p}).remove(parent, s.name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// finishDirs returns the directories whose owner or mode it changed.
+// finishDirs gives every directory its final attributes, and returns those whose owner or mode
+// changed.
 func (p *Pending) finishDirs() (changed []*node, err error) {
 	var c cursor
 	defer c.close()

@@ -18,8 +18,8 @@ import (
 // through a symlink. It keeps one open at each depth, which in tree order means
 // that each is opened once. A cursor belongs to one goroutine.
 type cursor struct {
-	levels []level
-	areas  map[*area]dirfd.Dir
+	levels      []level
+	stagingDirs map[*stagingDir]dirfd.Dir
 }
 
 type level struct {
@@ -55,7 +55,7 @@ func (c *cursor) open(n *node) (dirfd.Dir, error) {
 		return 0, err
 	}
 	if n.parent.parent == nil && !n.staged {
-		return openSame(parent, name, n.found) // the way to dest is a path, which can be diverted
+		return openSame(parent, name, n.found) // dest is reached by path, which may lead elsewhere by now
 	}
 	return parent.OpenDir(name)
 }
@@ -74,30 +74,30 @@ func openSame(parent dirfd.Dir, name string, want dirfd.Info) (dirfd.Dir, error)
 
 // locate returns the directory and the name under which n is, or is to be staged.
 func (c *cursor) locate(n *node) (dirfd.Dir, string, error) {
-	if n.slotted() {
-		fd, err := c.area(n.parent.dir.area)
+	if n.isStagedTop() {
+		fd, err := c.stagingDir(n.parent.dir.stagingDir)
 		return fd, strconv.Itoa(int(n.id)), err
 	}
 	fd, err := c.dir(n.parent)
 	return fd, n.name, err
 }
 
-func (c *cursor) area(a *area) (dirfd.Dir, error) {
-	if fd, ok := c.areas[a]; ok {
+func (c *cursor) stagingDir(a *stagingDir) (dirfd.Dir, error) {
+	if fd, ok := c.stagingDirs[a]; ok {
 		return fd, nil
 	}
 	fd, err := a.open()
 	if err != nil {
 		return 0, err
 	}
-	if c.areas == nil {
-		c.areas = map[*area]dirfd.Dir{}
+	if c.stagingDirs == nil {
+		c.stagingDirs = map[*stagingDir]dirfd.Dir{}
 	}
-	c.areas[a] = fd
+	c.stagingDirs[a] = fd
 	return fd, nil
 }
 
-// stat describes n where it is.
+// stat describes n, in the staging directory or in dest.
 func (c *cursor) stat(n *node) (dirfd.Info, error) {
 	dir, name, err := c.locate(n)
 	if err != nil {
@@ -115,7 +115,7 @@ func (c *cursor) statLive(n *node) (dirfd.Info, error) {
 	return dir.Lstat(n.name)
 }
 
-// openFile opens n where it is.
+// openFile opens n, in the staging directory or in dest.
 func (c *cursor) openFile(n *node) (dirfd.File, error) {
 	dir, name, err := c.locate(n)
 	if err != nil {
@@ -130,14 +130,15 @@ func (c *cursor) close() {
 			l.fd.Close()
 		}
 	}
-	for _, fd := range c.areas {
+	for _, fd := range c.stagingDirs {
 		fd.Close()
 	}
 	*c = cursor{}
 }
 
-// each calls do for all nodes, on up to width goroutines that each take runs of neighbours.
-func each(nodes []*node, width int, do func(*cursor, *node) error) error {
+// eachParallel calls do for all nodes, on up to width goroutines. Each takes consecutive nodes, so
+// that its cursor can reuse open directories.
+func eachParallel(nodes []*node, width int, do func(*cursor, *node) error) error {
 	run := min(max(len(nodes)/width, 1), 256)
 	var next atomic.Int64
 	var group errgroup.Group
@@ -161,15 +162,15 @@ func each(nodes []*node, width int, do func(*cursor, *node) error) error {
 	return group.Wait()
 }
 
-// vanished reports whether err comes of an entry that is gone or has changed its type.
+// vanished reports whether err means that an entry is gone or has changed its type.
 func vanished(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
 
-// fail names the action and the path in dest that a system call failed on.
-// Errors from elsewhere say enough already.
+// fail adds the action and the path in dest to a bare errno. It returns nil and other errors
+// unchanged.
 func (p *Pending) fail(action, path string, err error) error {
-	errno, ok := err.(unix.Errno) //nolint:errorlint // only a bare one lacks context
+	errno, ok := err.(unix.Errno) //nolint:errorlint // a wrapped errno already has its context
 	if !ok {
 		return err
 	}

@@ -9,15 +9,16 @@ import (
 )
 
 const (
-	// Up to fewFiles entries are synced one by one, which leaves other programs'
-	// dirty pages alone. Beyond that, syncing the filesystem is much the quicker.
-	fewFiles = 512
-	// syncWidth calls wait at once, so that the filesystem can merge their commits.
+	// Up to maxSingleSyncs entries are synced one by one, which leaves other programs' dirty pages
+	// alone. For more, syncing the whole filesystem is much faster.
+	maxSingleSyncs = 512
+	// syncWidth is the number of concurrent fsync calls, which the filesystem can merge into one
+	// journal commit.
 	syncWidth = 16
 )
 
-// seal gives the staged directories their attributes, and puts all that is staged on disk.
-func (p *Pending) seal() error {
+// finishStaging gives the staged directories their attributes, and puts all that is staged on disk.
+func (p *Pending) finishStaging() error {
 	staged := p.root.collect(func(n *node) bool { return n.staged })
 	var c cursor
 	defer c.close()
@@ -39,7 +40,8 @@ func (p *Pending) seal() error {
 // setDir gives a directory these attributes, and reports whether its owner or mode changed.
 func (p *Pending) setDir(c *cursor, n *node, want attrs) (changed bool, err error) {
 	user := p.spec.User
-	if n.found, err = c.stat(n); err != nil || !user.owns(n.found) {
+	n.found, err = c.stat(n)
+	if err != nil || !user.owns(n.found) {
 		return false, err
 	}
 	changed = !user.sameAccess(want, n.found)
@@ -51,7 +53,8 @@ func (p *Pending) setDir(c *cursor, n *node, want attrs) (changed bool, err erro
 		return false, err
 	}
 	if want.mtime != anyTime {
-		// Nothing else needs doing on a read-only mount, or the plan would have failed.
+		// EROFS is ignored: the plan would have failed if more than the mtime differed on a read-only
+		// mount.
 		if err := dir.SetMtime(".", want.mtime); err != nil && !errors.Is(err, unix.EROFS) {
 			return false, err
 		}
@@ -68,8 +71,8 @@ func (p *Pending) sync(nodes []*node) error {
 	if p.spec.NoFsync || len(nodes) == 0 {
 		return nil
 	}
-	if len(nodes) <= fewFiles || !dirfd.CanSyncFS {
-		err := each(nodes, syncWidth, p.syncNode)
+	if len(nodes) <= maxSingleSyncs || !dirfd.CanSyncFS {
+		err := eachParallel(nodes, syncWidth, p.syncNode)
 		if !errors.Is(err, unix.EACCES) || !dirfd.CanSyncFS {
 			return err
 		}
@@ -92,9 +95,9 @@ func (p *Pending) syncNode(c *cursor, n *node) error {
 // syncMounts syncs every filesystem that the release touches.
 func (p *Pending) syncMounts() error {
 	tops := p.root.collect(func(n *node) bool {
-		return n == p.root || n.dir != nil && !n.staged && n.dir.foreign && n.dir.area.host == n
+		return n == p.root || n.dir != nil && !n.staged && n.dir.otherMount && n.dir.stagingDir.container == n
 	})
-	return each(tops, 1, func(c *cursor, n *node) error {
+	return eachParallel(tops, 1, func(c *cursor, n *node) error {
 		dir, err := c.dir(n)
 		if err == nil {
 			err = dir.Self().SyncFS()

@@ -19,7 +19,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 )
 
-// entry is a member of an archive that is built in code.
+// entry is an entry of an archive that is built in code.
 type entry struct {
 	tar.Header
 	body string
@@ -43,8 +43,9 @@ func pack(entries []entry) ([]byte, error) {
 
 const memberHeader = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
 
-// packMembers lays an archive out as st-pack does, and cuts before the entries
-// that cut picks. Stored members show their content, and so any false header in it.
+// packMembers compresses an archive in gzip members as st-pack does, starting a member at each entry
+// that cut picks. Without compression, content that looks like a gzip header appears as one in the
+// file.
 func packMembers(entries []entry, level int, cut func(entry) bool) ([]byte, error) {
 	const large = 64 << 10
 	var out, plain bytes.Buffer
@@ -61,12 +62,14 @@ func packMembers(entries []entry, level int, cut func(entry) bool) ([]byte, erro
 	}
 	w := tar.NewWriter(&plain)
 	for _, e := range entries {
-		if e.Size = int64(len(e.body)); e.Size >= large || cut(e) {
+		e.Size = int64(len(e.body))
+		if e.Size >= large || cut(e) {
 			flush()
 		}
 		err = errors.Join(err, w.WriteHeader(&e.Header))
 		_, failed := w.Write([]byte(e.body))
-		if err = errors.Join(err, failed, w.Flush()); e.Size >= large {
+		err = errors.Join(err, failed, w.Flush())
+		if e.Size >= large {
 			flush()
 		}
 	}
@@ -79,7 +82,8 @@ func packMembers(entries []entry, level int, cut func(entry) bool) ([]byte, erro
 func specFor(data []byte, dest string) tree.Spec {
 	return tree.Spec{
 		Archive: archive.File{
-			Data: bytes.NewReader(data), Size: int64(len(data)), Sum: checksum.Sum(fmt.Sprintf("%x", sha256.Sum256(data))),
+			Data: bytes.NewReader(data), Size: int64(len(data)),
+			Sum:    checksum.Sum(fmt.Sprintf("%x", sha256.Sum256(data))),
 			Limits: archive.Limits{Entries: 1000, Bytes: 8 << 20},
 		},
 		Dest: dest, Mode: 0o755, User: tree.CurrentUser(), NoFsync: true,

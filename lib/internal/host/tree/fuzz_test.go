@@ -26,7 +26,8 @@ func checkContained(t *testing.T, data []byte, whole bool) {
 		}
 	}
 	spec := specFor(data, dest)
-	if spec.Whole = whole; whole {
+	spec.Whole = whole
+	if whole {
 		spec.Dest = dest + "/new"
 	}
 	before, neighbour := describe(dest), describe(outside)
@@ -51,7 +52,8 @@ func checkContained(t *testing.T, data []byte, whole bool) {
 func FuzzEntries(f *testing.F) {
 	for _, seed := range []string{
 		"0a\n5d/\n0d/s\n1b>a", "2l>../o\n0l/s", "0l/s", "0../o/s", "1x>../o/s", "2a>../o\n1x>a/s", "5a\n2a>../o\n0a/s",
-		"2a>../o/s\n0a\n1b>a\n0a", "0/abs\n6fifo\n1p>fifo", "0d\n5l", "0.stretcher-stage-x/y\n0a", "0a/./b//c\n5a/b\n1a>a",
+		"2a>../o/s\n0a\n1b>a\n0a", "0/abs\n6fifo\n1p>fifo", "0d\n5l", "0.stretcher-stage-x/y\n0a",
+		"0a/./b//c\n5a/b\n1a>a",
 	} {
 		f.Add(seed, false)
 		f.Add(seed, true)

@@ -12,9 +12,9 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/archive"
 )
 
-// addLink adds a hard link. In a whole tree it stays one; otherwise it becomes
+// addHardLink adds a hard link. In a whole tree it stays one; otherwise it becomes
 // a copy, as under rsync -a.
-func (l *loader) addLink(parent *node, name string, e archive.Entry) error {
+func (l *loader) addHardLink(parent *node, name string, e archive.Entry) error {
 	origin := l.lookUp(e.Link)
 	if origin == nil || origin.dir != nil {
 		return fmt.Errorf("entry %q is a hard link to %q, which is no earlier file in the archive", e.Path, e.Link)
@@ -23,7 +23,8 @@ func (l *loader) addLink(parent *node, name string, e archive.Entry) error {
 	if err != nil {
 		return err
 	}
-	if n.entry = origin.entry; n.excluded {
+	n.entry = origin.entry
+	if n.excluded {
 		return nil
 	}
 	if n.size == 0 && (!l.spec.Whole || n.kind() != unix.S_IFREG) {
@@ -34,9 +35,10 @@ func (l *loader) addLink(parent *node, name string, e archive.Entry) error {
 	}
 	onDisk := !origin.excluded && (!origin.staged || !l.spec.DryRun)
 	if l.spec.Whole && onDisk {
-		return l.own.link(n, origin)
+		return l.writer.link(n, origin)
 	}
-	if l.copied += n.size; l.copied > l.spec.Archive.Limits.Bytes {
+	l.copied += n.size
+	if l.copied > l.spec.Archive.Limits.Bytes {
 		return l.spec.Archive.Limits.TooLarge()
 	}
 	if onDisk {
@@ -44,27 +46,27 @@ func (l *loader) addLink(parent *node, name string, e archive.Entry) error {
 			return err
 		}
 	}
-	l.unfilled[n.entry] = append(l.unfilled[n.entry], n)
+	l.needContent[n.entry] = append(l.needContent[n.entry], n)
 	return nil
 }
 
 // copyFrom fills n from a file that is known to have its content, if that can be read.
 func (l *loader) copyFrom(n, origin *node) (done bool, err error) {
-	f, err := l.own.openFile(origin)
+	f, err := l.writer.openFile(origin)
 	if err != nil {
 		return false, nil
 	}
 	defer func() { _ = f.Close() }()
-	err = l.own.put(n, content{rest: io.NewSectionReader(f, 0, n.size)})
+	err = l.writer.put(n, content{rest: io.NewSectionReader(f, 0, n.size)})
 	if info, _ := f.Stat(); info != origin.found {
 		return true, errStale
 	}
 	return true, err
 }
 
-// fillLinks gives their content to the hard links whose origin was never written.
+// fillLinks reads the archive again for the hard links whose target is not on disk to copy from.
 func (l *loader) fillLinks() error {
-	if len(l.unfilled) == 0 {
+	if len(l.needContent) == 0 {
 		return nil
 	}
 	spool, err := os.CreateTemp("", "stretcher-link-")
@@ -75,17 +77,17 @@ func (l *loader) fillLinks() error {
 	_ = os.Remove(spool.Name())
 
 	return l.reread(func(entry uint32, body io.Reader) error {
-		if len(l.unfilled[entry]) == 0 {
+		if len(l.needContent[entry]) == 0 {
 			return nil
 		}
 		if _, err := io.Copy(io.NewOffsetWriter(spool, 0), body); err != nil {
 			return fmt.Errorf("copy a hard link: %w", err)
 		}
-		for _, n := range l.unfilled[entry] {
+		for _, n := range l.needContent[entry] {
 			if n.excluded {
 				continue
 			}
-			if err := l.own.put(n, content{rest: io.NewSectionReader(spool, 0, n.size)}); err != nil {
+			if err := l.writer.put(n, content{rest: io.NewSectionReader(spool, 0, n.size)}); err != nil {
 				return err
 			}
 		}

@@ -19,9 +19,9 @@ import (
 // compared with dest and staged if it differs.
 type loader struct {
 	*Pending
-	ctx  context.Context
-	pool *pool
-	own  *writer // for directories, and files too large to hand over
+	ctx    context.Context
+	pool   *pool
+	writer *writer // for directories, and files too large for the pool
 
 	entries uint32
 	nodes   uint32
@@ -31,23 +31,26 @@ type loader struct {
 	lastPath string // the directory of the last entry
 	lastDir  *node
 
-	ruleEntry uint32 // the entry that ruleText is the content of
-	ruleText  []byte
-	unfilled  map[uint32][]*node // hard links whose content must be read again, by entry
+	ruleEntry   uint32 // the entry that ruleText is the content of
+	ruleText    []byte
+	needContent map[uint32][]*node // by entry: hard links that need a second pass over the archive
 }
 
 func (p *Pending) load(ctx context.Context, copyAll bool) error {
 	if err := p.guessRules(); err != nil {
 		return err
 	}
-	p.runs, p.made = nil, nil
-	stock := &stock{Pending: p, ctx: ctx, copyAll: copyAll}
-	l := &loader{Pending: p, ctx: ctx, pool: newPool(stock), own: stock.newWriter(), lastDir: p.root, unfilled: map[uint32][]*node{}}
-	defer l.own.close()
+	p.runs, p.entryNodes = nil, nil
+	state := &attemptState{Pending: p, ctx: ctx, copyAll: copyAll}
+	l := &loader{
+		Pending: p, ctx: ctx, pool: newPool(state), writer: state.newWriter(), lastDir: p.root,
+		needContent: map[uint32][]*node{},
+	}
+	defer l.writer.close()
 	defer l.pool.close()
 
 	if p.root.staged {
-		if err := l.own.mkdir(p.root); err != nil {
+		if err := l.writer.mkdir(p.root); err != nil {
 			return err
 		}
 	}
@@ -55,9 +58,10 @@ func (p *Pending) load(ctx context.Context, copyAll bool) error {
 		return err
 	}
 	if l.files == 0 {
-		return hint.With(errors.New("the archive holds no files"), "deploying it would empty dest; check what the build packed")
+		return hint.With(errors.New("the archive holds no files"),
+			"deploying it would empty dest; check what the build packed")
 	}
-	if err := l.settleRules(); err != nil {
+	if err := l.applyArchiveRules(); err != nil {
 		return err
 	}
 	if err := l.fillLinks(); err != nil {
@@ -66,7 +70,7 @@ func (p *Pending) load(ctx context.Context, copyAll bool) error {
 	if p.spec.Only != nil {
 		p.keepLiveDirs()
 	}
-	return l.graftLinks()
+	return l.addSpecLinks()
 }
 
 func (l *loader) readAll() error {
@@ -84,14 +88,14 @@ func (l *loader) readAll() error {
 			return err
 		}
 		l.entries++
-		l.made = append(l.made, nil)
-		if err := l.add(e, r, r.Earlier()); err != nil {
+		l.entryNodes = append(l.entryNodes, nil)
+		if err := l.add(e, r, r.PreviousNumber()); err != nil {
 			return err
 		}
 	}
 }
 
-func (l *loader) add(e archive.Entry, body io.Reader, earlier int64) error {
+func (l *loader) add(e archive.Entry, body io.Reader, previousNumber int64) error {
 	if e.Path == "" {
 		l.root.attrs = l.attrsOf(e)
 		l.root.mode = unix.S_IFDIR | l.spec.Mode
@@ -117,29 +121,30 @@ func (l *loader) add(e archive.Entry, body io.Reader, earlier int64) error {
 	}
 
 	if e.Kind == archive.HardLink {
-		return l.addLink(parent, name, e)
+		return l.addHardLink(parent, name, e)
 	}
 	n, err := l.newNode(parent, name, e.Path, l.attrsOf(e))
 	if err != nil || n.dir != nil {
 		return err
 	}
 	l.files++
-	n.entry, l.made[l.entries-1] = l.entries, n
-	if body, err = l.captureRules(n, e.Path, body); err != nil || n.excluded || l.stands(n, earlier) {
+	n.entry, l.entryNodes[l.entries-1] = l.entries, n
+	body, err = l.captureRules(n, e.Path, body)
+	if err != nil || n.excluded || l.contentUnchanged(n, previousNumber) {
 		return err
 	}
 	return l.feed(n, body)
 }
 
 func (l *loader) feed(n *node, body io.Reader) error {
-	if n.size > handOverLimit {
-		return l.own.put(n, content{rest: body})
+	if n.size > maxPooledSize {
+		return l.writer.put(n, content{rest: body})
 	}
 	return l.pool.submit(n, body)
 }
 
-// dirAt returns the directory at a path, making any that the archive only implies.
-// Its errors continue a sentence.
+// dirAt returns the directory at a path, creating parents that have no entry in the archive. Its
+// errors are worded to follow the entry's name.
 func (l *loader) dirAt(at string) (*node, error) {
 	if at == l.lastPath {
 		return l.lastDir, nil
@@ -154,11 +159,13 @@ func (l *loader) dirAt(at string) (*node, error) {
 		switch {
 		case next == nil:
 			var err error
-			if next, err = l.newNode(dir, name, at[:end], l.spec.User.impliedDir()); err != nil {
+			next, err = l.newNode(dir, name, at[:end], l.spec.User.impliedDir())
+			if err != nil {
 				return nil, fmt.Errorf("needs its directory: %w", err)
 			}
 		case next.kind() == unix.S_IFLNK:
-			return nil, hint.With(fmt.Errorf("would be written through the symlink %q", at[:end]), "pack the file under its real path")
+			return nil, hint.With(fmt.Errorf("would be written through the symlink %q", at[:end]),
+				"pack the file under its real path")
 		case next.dir == nil:
 			return nil, fmt.Errorf("lies below %q, which is not a directory", at[:end])
 		}
@@ -173,7 +180,8 @@ func (l *loader) newNode(parent *node, name, at string, a attrs) (*node, error) 
 		return nil, l.spec.Archive.Limits.TooMany()
 	}
 	n := l.attach(parent, name, a)
-	if n.excluded = l.excludes(n, at); n.excluded || n.dir == nil {
+	n.excluded = l.excludes(n, at)
+	if n.excluded || n.dir == nil {
 		return n, nil
 	}
 	return n, l.placeDir(n)
@@ -182,7 +190,8 @@ func (l *loader) newNode(parent *node, name, at string, a attrs) (*node, error) 
 func (l *loader) attach(parent *node, name string, a attrs) *node {
 	l.nodes++
 	n := &node{attrs: a, name: strings.Clone(name), parent: parent, id: l.nodes}
-	if parent.dir.children[n.name] = n; n.kind() == unix.S_IFDIR {
+	parent.dir.children[n.name] = n
+	if n.kind() == unix.S_IFDIR {
 		n.makeDir()
 	}
 	return n
@@ -190,10 +199,10 @@ func (l *loader) attach(parent *node, name string, a attrs) *node {
 
 // placeDir stages a directory unless dest has it.
 func (l *loader) placeDir(n *node) error {
-	if !n.parent.staged && l.findDir(&l.own.cursor, n) {
+	if !n.parent.staged && l.findDir(&l.writer.cursor, n) {
 		return nil
 	}
-	return l.own.mkdir(n)
+	return l.writer.mkdir(n)
 }
 
 // findDir reports whether dest has the directory n, whose parent is live.
@@ -202,18 +211,22 @@ func (p *Pending) findDir(c *cursor, n *node) bool {
 	if err != nil || !info.IsDir() {
 		return false
 	}
-	if n.found = info; info.MountedIn(n.parent.found) {
-		n.dir.area, n.dir.foreign = p.newArea(n), true
+	n.found = info
+	if info.MountedIn(n.parent.found) {
+		n.dir.stagingDir, n.dir.otherMount = p.newStagingDir(n), true
 	}
 	return true
 }
 
+// excludes reports whether n is left out of the deploy. A file that Spec.Spare excludes is left out
+// only if dest has it.
 func (p *Pending) excludes(n *node, at string) bool {
-	return n.parent.excluded || strings.HasPrefix(n.name, areaPrefix) || p.filter.Excluded(at, n.dir != nil) || !p.selected(at) ||
+	return n.parent.excluded || strings.HasPrefix(n.name, stagingPrefix) ||
+		p.filter.Excluded(at, n.dir != nil) || !p.selected(at) ||
 		n.dir == nil && p.spared(at, false) && exists(filepath.Join(p.dest, at))
 }
 
-// supersede makes way for a later entry of the same name.
+// supersede drops an entry because the archive has a later one of the same name.
 func (l *loader) supersede(old *node) error {
 	if old.dir != nil && len(old.dir.children) > 0 {
 		return fmt.Errorf("entry %q is both a directory with content and a file", old.path())
@@ -228,7 +241,7 @@ func (l *loader) supersede(old *node) error {
 // drop takes n and all below it out of the release.
 func (l *loader) drop(n *node) error {
 	if n.staged && !n.excluded && !l.spec.DryRun {
-		dir, name, err := l.own.locate(n)
+		dir, name, err := l.writer.locate(n)
 		if err == nil {
 			err = dir.RemoveAll(name)
 		}

@@ -28,29 +28,29 @@ func nanoseconds(t time.Time) int64 {
 	return min(max(t.Unix(), -limit), limit)*1e9 + int64(t.Nanosecond())
 }
 
-// node is an entry of the release. It is in one of three places: excluded, and
-// so nowhere; staged; or live, which means that dest already has it.
+// node is an entry of the release, in one of three states: excluded (never written), staged (written
+// to a staging directory) or live (dest already has it).
 type node struct {
 	attrs
 	name   string // a node without a parent stands for the directory at this path
 	parent *node
-	dir    *directory // nil unless it is one
+	dir    *directory // nil unless the node is a directory
 
-	id       uint32 // unique; its name in the staging area when the parent is live
-	entry    uint32 // which of the archive's entries holds a file's content
+	id       uint32 // unique; names it in the staging directory when its parent is live
+	entry    uint32 // the number, from 1, of the archive entry with its content
 	excluded bool
 	staged   bool
-	resync   bool       // its owner or mode was changed in place
-	twin     *node      // the staged file that this is a hard link to
-	found    dirfd.Info // the staged or live entry, when last looked at
+	resync   bool       // needs an fsync: its owner or mode was changed in place
+	linkedTo *node      // the staged file that this is a hard link to
+	found    dirfd.Info // the last lstat of the staged or live entry
 }
 
 type directory struct {
-	children map[string]*node
-	depth    int
-	area     *area // where the entries of a live directory are staged
-	foreign  bool  // on another mount than dest
-	tidy     bool  // when the plan was begun, dest had nothing else in it
+	children   map[string]*node
+	depth      int
+	stagingDir *stagingDir // where the entries of a live directory are staged
+	otherMount bool        // on another mount than dest
+	noStrays   bool        // when planning began, it held only entries of the release
 }
 
 func (d *directory) has(name string) bool {
@@ -60,13 +60,17 @@ func (d *directory) has(name string) bool {
 
 func (n *node) makeDir() {
 	above := n.parent.dir
-	n.dir = &directory{children: map[string]*node{}, depth: above.depth + 1, area: above.area, foreign: above.foreign}
+	n.dir = &directory{
+		children: map[string]*node{}, depth: above.depth + 1, stagingDir: above.stagingDir,
+		otherMount: above.otherMount,
+	}
 }
 
 func (n *node) kind() uint32 { return n.mode & unix.S_IFMT }
 
-// slotted reports whether n is the top of something staged, which one rename commits.
-func (n *node) slotted() bool { return n.staged && !n.parent.staged }
+// isStagedTop reports whether n is staged and its parent is live. One rename commits n with all below
+// it.
+func (n *node) isStagedTop() bool { return n.staged && !n.parent.staged }
 
 // path is relative to dest.
 func (n *node) path() string {
@@ -83,8 +87,8 @@ func join(dir, name string) string {
 	return dir + "/" + name
 }
 
-// outside returns a node for a directory above dest.
-func outside(path string) *node { return &node{name: path, dir: &directory{}} }
+// outsideNode returns a node for a directory above dest.
+func outsideNode(path string) *node { return &node{name: path, dir: &directory{}} }
 
 // walk visits n and all below it that is not excluded, each directory after its content.
 func (n *node) walk(visit func(*node)) {
@@ -99,7 +103,7 @@ func (n *node) walk(visit func(*node)) {
 	visit(n)
 }
 
-// collect returns the nodes of a walk that keep accepts.
+// collect returns the nodes for which keep is true, in the order of walk.
 func (n *node) collect(keep func(*node) bool) []*node {
 	var nodes []*node
 	n.walk(func(n *node) {

@@ -26,7 +26,7 @@ func CurrentUser() User {
 
 func (u User) root() bool { return u.UID == 0 }
 
-// impliedDir is what tar makes of a directory that has no entry.
+// impliedDir returns the attributes that tar gives a directory with no entry in the archive.
 func (u User) impliedDir() attrs {
 	return attrs{mode: unix.S_IFDIR | 0o777&^u.Umask, uid: u.UID, gid: u.GID, mtime: anyTime}
 }
@@ -34,7 +34,7 @@ func (u User) impliedDir() attrs {
 // owns reports whether u may set the entry's mode and times.
 func (u User) owns(info dirfd.Info) bool { return (u.root() || info.UID == u.UID) && !info.Locked }
 
-// sameOwner leaves out the user unless that could be changed.
+// sameOwner compares the group, and the user too for root, since only root can change it.
 func (u User) sameOwner(want attrs, info dirfd.Info) bool {
 	return info.GID == want.gid && (info.UID == want.uid || !u.root())
 }
@@ -44,7 +44,7 @@ func (u User) sameAccess(want attrs, info dirfd.Info) bool {
 	return u.sameOwner(want, info) && (info.Mode == want.mode || info.Type() == unix.S_IFLNK)
 }
 
-// setAccess gives an open file its owner, and then its mode, part of which a change of owner clears.
+// setAccess sets an open file's owner and then its mode, because chown clears setuid and setgid.
 func (u User) setAccess(f dirfd.File, want attrs, info dirfd.Info) error {
 	if !u.sameOwner(want, info) {
 		if err := f.Chown(want.uid, want.gid); err != nil {
@@ -60,8 +60,9 @@ func (u User) setAccess(f dirfd.File, want attrs, info dirfd.Info) error {
 	return nil
 }
 
-// attrsOf follows GNU tar. Root gets the exact mode, and owners by name or else
-// by number; anyone else owns all, under the umask and without setuid.
+// attrsOf follows GNU tar. Root keeps the exact mode, and looks owners up by name, falling back to the
+// number. Any other user owns every file, with the umask applied and without setuid, setgid or sticky
+// bits.
 func (p *Pending) attrsOf(e archive.Entry) attrs {
 	kind := [...]uint32{
 		archive.Regular: unix.S_IFREG, archive.Directory: unix.S_IFDIR, archive.Symlink: unix.S_IFLNK,
@@ -102,7 +103,7 @@ func (o *owners) id(a account, fallback uint32) uint32 {
 	return uint32(id)
 }
 
-// current reports whether every name still means what it did.
+// current reports whether every name still has the ID that was looked up.
 func (o *owners) current() bool {
 	for a, id := range o.ids {
 		if a.lookUp() != id {

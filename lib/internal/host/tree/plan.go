@@ -13,7 +13,8 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 )
 
-// plan is the work of a commit. Making it finds all that can be known to stand in the way.
+// plan lists what a commit will do. Making it also finds the failures that can be foreseen, such as
+// missing permissions, before dest is changed.
 type plan struct {
 	Report
 	renames []rename
@@ -36,26 +37,26 @@ type stray struct {
 type planner struct {
 	*Pending
 	cursor
-	made plan
+	result plan
 }
 
 func (p *Pending) makePlan() error {
 	pl := &planner{Pending: p}
 	defer pl.close()
 	if p.root.staged {
-		pl.made.renames = []rename{{node: p.root}}
+		pl.result.renames = []rename{{node: p.root}}
 		pl.noteAdded(p.root, "")
 	} else if err := pl.liveTree(); err != nil {
 		return err
 	}
-	slices.SortFunc(pl.made.Changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
-	p.plan = &pl.made
+	slices.SortFunc(pl.result.Changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
+	p.plan = &pl.result
 	return nil
 }
 
 func (pl *planner) noteAdded(n *node, at string) {
 	if n != pl.root {
-		pl.made.note(Add, at, n.dir != nil)
+		pl.result.note(Add, at, n.dir != nil)
 	}
 	if n.dir != nil {
 		for name, child := range n.dir.children {
@@ -68,15 +69,17 @@ func (pl *planner) noteAdded(n *node, at string) {
 
 // liveTree first lists the directories in parallel, which is most of the work when little has changed.
 func (pl *planner) liveTree() error {
-	dirs := pl.root.collect(func(n *node) bool { return n.dir != nil && !n.staged && !n.dir.foreign && pl.spec.Only == nil })
-	_ = each(dirs, workers, func(c *cursor, n *node) error {
+	dirs := pl.root.collect(func(n *node) bool {
+		return n.dir != nil && !n.staged && !n.dir.otherMount && pl.spec.Only == nil
+	})
+	_ = eachParallel(dirs, workers, func(c *cursor, n *node) error {
 		fd, err := c.dir(n)
 		var names []string
 		if err == nil {
 			names, err = fd.Names()
 		}
-		// Whatever is wrong with the others is found, and explained, in order.
-		n.dir.tidy = err == nil && !slices.ContainsFunc(names, func(name string) bool { return !n.dir.has(name) })
+		// Errors are ignored here: liveDir lists such a directory again, and reports them.
+		n.dir.noStrays = err == nil && !slices.ContainsFunc(names, func(name string) bool { return !n.dir.has(name) })
 		return nil
 	})
 	return pl.liveDir(pl.root, "")
@@ -89,7 +92,7 @@ func (pl *planner) liveDir(n *node, at string) error {
 	} else if err != nil {
 		return pl.fail("read", at, err)
 	}
-	here := place{fd: fd, info: n.found, path: at}
+	here := openDir{fd: fd, info: n.found, path: at}
 	edited, err := pl.findStrays(n, here)
 	if err != nil {
 		return err
@@ -112,13 +115,15 @@ func (pl *planner) liveDir(n *node, at string) error {
 
 	user := pl.spec.User
 	if !user.sameAccess(n.attrs, n.found) && (user.owns(n.found) || n.mode != n.found.Mode) {
-		pl.made.note(Update, at, true)
-		if adjusted = true; !user.owns(n.found) && !pl.spec.DryRun {
-			return hint.With(pl.fail("set the mode of", at, unix.EPERM), "make user %d its owner, or give it mode %04o", user.UID, n.mode&0o7777)
+		pl.result.note(Update, at, true)
+		adjusted = true
+		if !user.owns(n.found) && !pl.spec.DryRun {
+			return hint.With(pl.fail("set the mode of", at, unix.EPERM), "make user %d its owner, or give it mode %04o",
+				user.UID, n.mode&0o7777)
 		}
 	}
 	if edited {
-		pl.made.edited = append(pl.made.edited, n)
+		pl.result.edited = append(pl.result.edited, n)
 		return pl.checkEditable(here)
 	}
 	if adjusted && !pl.spec.DryRun && errors.Is(fd.Writable("."), unix.EROFS) {
@@ -130,25 +135,25 @@ func (pl *planner) liveDir(n *node, at string) error {
 func (pl *planner) liveFile(n *node, dirPath string) (adjusted bool) {
 	sameAccess := pl.spec.User.sameAccess(n.attrs, n.found)
 	if n.found.MountedIn(n.parent.found) || sameAccess && (n.found.Mtime == n.mtime || n.found.Locked) {
-		pl.made.Unchanged++
+		pl.result.Unchanged++
 		return false
 	}
 	if sameAccess {
-		pl.made.Unchanged++
+		pl.result.Unchanged++
 	} else {
-		pl.made.note(Update, join(dirPath, n.name), false)
+		pl.result.note(Update, join(dirPath, n.name), false)
 	}
-	pl.made.adjusts = append(pl.made.adjusts, n)
+	pl.result.adjusts = append(pl.result.adjusts, n)
 	return true
 }
 
 // staged plans the rename of n over whatever dest has in its place.
-func (pl *planner) staged(n *node, here place) error {
+func (pl *planner) staged(n *node, here openDir) error {
 	at := join(here.path, n.name)
 	old, err := here.fd.Lstat(n.name)
 	switch {
 	case errors.Is(err, unix.ENOENT):
-		pl.made.renames = append(pl.made.renames, rename{node: n})
+		pl.result.renames = append(pl.result.renames, rename{node: n})
 		pl.noteAdded(n, at)
 		return nil
 	case err != nil:
@@ -158,37 +163,42 @@ func (pl *planner) staged(n *node, here place) error {
 	case old.IsDir() && n.dir != nil:
 		return errStale // it has appeared since, and may hold protected files
 	case old.MountedIn(here.info):
-		return hint.With(fmt.Errorf("replace %s: it is a mount point", filepath.Join(pl.dest, at)), "leave it alone with excludes: [/%s]", at)
+		return hint.With(fmt.Errorf("replace %s: it is a mount point", filepath.Join(pl.dest, at)),
+			"leave it alone with excludes: [/%s]", at)
 	case !old.IsDir() && n.dir == nil:
-		pl.made.renames = append(pl.made.renames, rename{node: n})
-		pl.made.note(Update, at, false)
+		pl.result.renames = append(pl.result.renames, rename{node: n})
+		pl.result.note(Update, at, false)
 		return pl.checkRemovable(here, old, "replace", at)
 	}
 
-	kept := n.parent.dir.foreign && old.IsDir()
+	kept := n.parent.dir.otherMount && old.IsDir()
 	if !kept {
-		if kept, err = pl.sweeper().sweep(here, n.name); err != nil {
+		kept, err = pl.strayRemover().remove(here, n.name)
+		if err != nil {
 			return err
 		}
 	}
 	if kept {
-		return hint.With(fmt.Errorf("the release changes the type of %s, which would delete what excludes or a mount protect", filepath.Join(pl.dest, at)),
-			"move it away by hand, or exclude it on both sides with excludes: [/%s]", at)
+		err := fmt.Errorf("the release changes the type of %s, which would delete what excludes or a mount protect",
+			filepath.Join(pl.dest, at))
+		return hint.With(err, "move it away by hand, or exclude it on both sides with excludes: [/%s]", at)
 	}
-	pl.made.renames = append(pl.made.renames, rename{node: n, displace: true})
+	pl.result.renames = append(pl.result.renames, rename{node: n, displace: true})
 	pl.noteAdded(n, at)
 	return nil
 }
 
-func (pl *planner) sweeper() sweeper { return sweeper{Pending: pl.Pending, report: &pl.made.Report} }
+func (pl *planner) strayRemover() strayRemover {
+	return strayRemover{Pending: pl.Pending, report: &pl.result.Report}
+}
 
 // findStrays reports whether the directory will lose entries.
-func (pl *planner) findStrays(n *node, here place) (found bool, err error) {
-	if pl.spec.Only != nil || n.dir.tidy {
+func (pl *planner) findStrays(n *node, here openDir) (found bool, err error) {
+	if pl.spec.Only != nil || n.dir.noStrays {
 		return false, nil
 	}
-	if n.dir.foreign {
-		if a := n.dir.area; a.host == n && !a.made() && !pl.spec.DryRun {
+	if n.dir.otherMount {
+		if a := n.dir.stagingDir; a.container == n && !a.created() && !pl.spec.DryRun {
 			_ = here.fd.RemoveAll(a.name()) // left by a crash, where Clean does not look
 		}
 		return false, nil
@@ -201,25 +211,26 @@ func (pl *planner) findStrays(n *node, here place) (found bool, err error) {
 		if n.dir.has(name) {
 			continue
 		}
-		kept, err := pl.sweeper().sweep(here, name)
+		kept, err := pl.strayRemover().remove(here, name)
 		if err != nil {
 			return false, err
 		}
-		pl.made.strays = append(pl.made.strays, stray{n, name})
+		pl.result.strays = append(pl.result.strays, stray{n, name})
 		found = found || !kept
 	}
 	return found, nil
 }
 
-// place is an open directory of dest.
-type place struct {
+// openDir is an open directory of dest.
+type openDir struct {
 	fd   dirfd.Dir
 	info dirfd.Info
 	path string
 }
 
-// checkEditable passes a read-only directory of the user's own, which the commit opens for the moment.
-func (p *Pending) checkEditable(dir place) error {
+// checkEditable fails if entries cannot be added to dir or removed from it. A read-only directory that
+// the user owns passes, because the commit makes it writable for a moment.
+func (p *Pending) checkEditable(dir openDir) error {
 	err := dir.fd.Writable(".")
 	if dir.info.Locked {
 		err = unix.EPERM
@@ -230,9 +241,10 @@ func (p *Pending) checkEditable(dir place) error {
 	return p.fail("write to", dir.path, err)
 }
 
-func (p *Pending) checkRemovable(dir place, entry dirfd.Info, action, at string) error {
+func (p *Pending) checkRemovable(dir openDir, entry dirfd.Info, action, at string) error {
 	user := p.spec.User
-	if !p.spec.DryRun && (entry.Locked || dir.info.Mode&unix.S_ISVTX != 0 && !user.owns(dir.info) && !user.owns(entry)) {
+	if !p.spec.DryRun &&
+		(entry.Locked || dir.info.Mode&unix.S_ISVTX != 0 && !user.owns(dir.info) && !user.owns(entry)) {
 		return p.fail(action, at, unix.EPERM)
 	}
 	return nil

@@ -7,13 +7,13 @@ import (
 )
 
 const (
-	workers       = 2 // more gain nothing: one goroutine reads the archive for all
+	workers       = 2 // more would be no faster: a single goroutine reads the archive
 	batchBytes    = 1 << 20
 	batchFiles    = 128
-	handOverLimit = batchBytes / 2
+	maxPooledSize = batchBytes / 2
 )
 
-// batch is a run of neighbouring small files with their content.
+// batch is a series of consecutive small files with their content.
 type batch struct {
 	nodes []*node
 	data  []byte
@@ -29,7 +29,7 @@ type pool struct {
 	failure atomic.Pointer[error]
 }
 
-func newPool(s *stock) *pool {
+func newPool(s *attemptState) *pool {
 	const queued = 2 * workers
 	p := &pool{queue: make(chan *batch, queued), free: make(chan *batch, queued+workers+1)}
 	for range workers {

@@ -20,7 +20,10 @@ import (
 
 var (
 	names    = []string{"a", "b", "log", "x.pid", "c d"}
-	patterns = []string{"a", "/a", "b/", "*.pid", "log/", "/log/***", "a/b", "a/*", "**/log", "+ b", "+ x.pid", "- ?", "[ab]/log", "a/**/x.pid", "!"}
+	patterns = []string{
+		"a", "/a", "b/", "*.pid", "log/", "/log/***", "a/b", "a/*", "**/log", "+ b", "+ x.pid", "- ?", "[ab]/log",
+		"a/**/x.pid", "!",
+	}
 	// The long ones are streamed, and differ only after the first chunk.
 	bodies = []string{"", "one", "two", "three", strings.Repeat("x", 600<<10) + "1", strings.Repeat("x", 600<<10) + "2"}
 )
@@ -28,8 +31,9 @@ var (
 func drawTree(t *rapid.T, dir string, depth int, entries []entry) []entry {
 	for _, name := range rapid.SliceOfNDistinct(rapid.SampledFrom(names), 0, 4, rapid.ID).Draw(t, "names") {
 		e := entry{Header: tar.Header{
-			Name: dir + name, Typeflag: tar.TypeReg, Mode: rapid.SampledFrom([]int64{0o644, 0o755, 0o400, 0o4755}).Draw(t, "mode"),
-			Uid: rapid.IntRange(0, 1).Draw(t, "uid"), Gid: rapid.IntRange(0, 1).Draw(t, "gid"),
+			Name: dir + name, Typeflag: tar.TypeReg,
+			Mode: rapid.SampledFrom([]int64{0o644, 0o755, 0o400, 0o4755}).Draw(t, "mode"),
+			Uid:  rapid.IntRange(0, 1).Draw(t, "uid"), Gid: rapid.IntRange(0, 1).Draw(t, "gid"),
 			ModTime: time.Unix(rapid.Int64Range(1, 3).Draw(t, "mtime"), 0),
 		}}
 		files := slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.Typeflag != tar.TypeReg })
@@ -42,7 +46,8 @@ func drawTree(t *rapid.T, dir string, depth int, entries []entry) []entry {
 			entries = drawTree(t, e.Name+"/", depth+1, entries)
 			continue
 		case kind == 4:
-			e.Typeflag, e.Linkname = tar.TypeSymlink, rapid.SampledFrom([]string{"a", "../log", "/nowhere"}).Draw(t, "target")
+			e.Typeflag, e.Linkname = tar.TypeSymlink,
+				rapid.SampledFrom([]string{"a", "../log", "/nowhere"}).Draw(t, "target")
 		case kind == 5 && len(files) > 0:
 			e.Typeflag, e.Linkname = tar.TypeLink, files[rapid.IntRange(0, len(files)-1).Draw(t, "origin")].Name
 		case kind == 6:
@@ -75,7 +80,7 @@ func run(stdin []byte, name string, args ...string) error {
 // TestAgreesWithTarAndRsync deploys a random tree over another, under random
 // rules. Pass -rapid.seed and -rapid.checks to try more.
 func TestAgreesWithTarAndRsync(t *testing.T) {
-	needJudges(t)
+	needRsync(t)
 	base, compared := t.TempDir(), 0
 	rapid.Check(t, func(t *rapid.T) {
 		work := filepath.Join(base, "case")
@@ -95,7 +100,7 @@ func TestAgreesWithTarAndRsync(t *testing.T) {
 		spec := specFor(next, dest)
 		spec.Excludes, spec.ExcludeFrom = excludes, "rules"
 
-		if deployAndJudge(t, spec, unpacked, ref) != nil {
+		if deployAndCompare(t, spec, unpacked, ref) != nil {
 			compared++
 		}
 	})
@@ -104,7 +109,7 @@ func TestAgreesWithTarAndRsync(t *testing.T) {
 	}
 }
 
-func needJudges(t *testing.T) {
+func needRsync(t *testing.T) {
 	if _, err := exec.LookPath("rsync"); err != nil {
 		if os.Getenv("CI") == "true" {
 			t.Fatal(err)
@@ -116,13 +121,14 @@ func needJudges(t *testing.T) {
 	}
 }
 
-// deployAndJudge deploys, and has rsync bring ref to the unpacked archive. It returns nil for a just refusal.
-func deployAndJudge(t *rapid.T, spec tree.Spec, unpacked, ref string) *tree.Pending {
+// deployAndCompare deploys, has rsync sync the unpacked archive to ref, and compares the two. It
+// returns nil if the deploy was rightly refused.
+func deployAndCompare(t *rapid.T, spec tree.Spec, unpacked, ref string) *tree.Pending {
 	dest := spec.Dest
 	before := describe(dest)
-	rehearsal := spec
-	rehearsal.DryRun = true
-	planned, planErr := tree.Stage(context.Background(), rehearsal)
+	dryRun := spec
+	dryRun.DryRun = true
+	planned, planErr := tree.Stage(context.Background(), dryRun)
 	p, err := tree.Stage(context.Background(), spec)
 	if describe(dest) != before {
 		t.Fatal("dest changed before the commit")

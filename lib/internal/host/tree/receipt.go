@@ -14,34 +14,36 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 )
 
-// A receipt lists a committed tree, with the inode and ctime of each file. While
-// those stand, the same release is confirmed by lstat, without the archive, and
-// another release is spared the gzip members that it shares with this one. It is
-// only a shortcut: one that is missing, damaged or in doubt costs a full comparison.
+// A receipt lists a committed tree, with the fingerprint of each file. While the fingerprints match,
+// deploying the same release again needs only lstat, not the archive, and deploying another release
+// skips the gzip members that the two share. A receipt is only a cache: if it is missing, damaged or
+// outdated, dest is compared with the archive in full.
 
 const receiptVersion = 2
 
-// receiptKey says where a receipt holds. The boot is part of it, since after a
-// power loss an inode can be on disk without its data.
+// receiptKey ties a receipt to one dest, user and boot. The boot counts because after a power loss an
+// inode can be on disk without its data.
 func (p *Pending) receiptKey() []byte {
 	key := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %v", receiptVersion, dirfd.BootID(), p.dest, p.spec.User))
 	return key[:]
 }
 
-// releaseKey covers all else that shapes the tree.
+// releaseKey identifies the archive and the settings that decide what the tree holds.
 func (p *Pending) releaseKey() string {
 	s := p.spec
 	return fmt.Sprintf("%q %v %o %q %q", s.Archive.Sum, s.Archive.Limits, s.Mode, s.Excludes, s.ExcludeFrom)
 }
 
-// wantsReceipt leaves out trees so small that the archive is as quickly read.
+// wantsReceipt is false for a small tree, whose archive is read as quickly as a receipt is checked.
 func (p *Pending) wantsReceipt() bool {
-	return !p.spec.Whole && (p.plan.Added+p.plan.Changed+p.plan.Unchanged >= 64 || p.spec.Archive.Size >= 256<<10) && dirfd.BootID() != ""
+	large := p.plan.Added+p.plan.Changed+p.plan.Unchanged >= 64 || p.spec.Archive.Size >= 256<<10
+	return !p.spec.Whole && large && dirfd.BootID() != ""
 }
 
-// settle waits until no further change could share a file's ctime, and reports
-// whether that came soon. Until then a hook's write might go unseen.
-func (p *Pending) settle() bool {
+// waitPastCtimes waits up to 20 ms for the clock to pass the newest ctime in the tree, and reports
+// whether it did. Timestamps are coarse: a hook's write within the same tick would leave the
+// fingerprint unchanged.
+func (p *Pending) waitPastCtimes() bool {
 	var latest int64
 	p.root.walk(func(n *node) {
 		if n.dir == nil {
@@ -59,14 +61,14 @@ func (p *Pending) settle() bool {
 	return true
 }
 
-// Receipt returns what a later Spec.Receipt can be given, or nil if there is nothing new to keep.
+// Receipt returns the data to pass as Spec.Receipt next time, or nil if there is no new receipt.
 func (p *Pending) Receipt() []byte {
-	if !p.vouched || len(p.spec.Spare) > 0 {
+	if !p.receiptValid || len(p.spec.Spare) > 0 {
 		return nil
 	}
-	const perEntry = 96 // a guess, which spares the copying
-	out := append(make(encoder, 0, len(p.runs)+perEntry*len(p.made)), p.receiptKey()...)
-	out.precedent(p.runs, p.made)
+	const perEntry = 96 // an estimate in bytes, to avoid growing the buffer
+	out := append(make(encoder, 0, len(p.runs)+perEntry*len(p.entryNodes)), p.receiptKey()...)
+	out.previousRelease(p.runs, p.entryNodes)
 	out.text(p.releaseKey())
 	out.text(string(p.rules))
 	out.number(int64(len(p.owners.ids)))
@@ -88,7 +90,7 @@ func (e *encoder) text(s string) { *e = varint.AppendText(*e, s) }
 func (e *encoder) node(n *node) {
 	e.number(int64(n.mode), int64(n.uid), int64(n.gid), n.mtime)
 	if n.dir == nil {
-		e.stamp(stampOf(n.found))
+		e.fingerprint(fingerprintOf(n.found))
 		return
 	}
 	for name, child := range n.dir.children {
@@ -100,9 +102,9 @@ func (e *encoder) node(n *node) {
 	e.text("")
 }
 
-// recall builds the tree from the receipt, and reports whether dest still bears
-// that out. If not, or if the release is another, the receipt is still a precedent.
-func (p *Pending) recall() bool {
+// loadFromReceipt builds the tree from the receipt, and reports whether dest still matches it. Even
+// when it fails, as it does for another release, it sets p.previous from an intact receipt.
+func (p *Pending) loadFromReceipt() bool {
 	receipt, key := p.spec.Receipt, p.receiptKey()
 	end := len(receipt) - crc32.Size
 	if p.root.staged || len(p.spec.Spare) > 0 || end < len(key) || !bytes.HasPrefix(receipt, key) ||
@@ -110,7 +112,8 @@ func (p *Pending) recall() bool {
 		return false
 	}
 	d := new(varint.Reader(receipt[len(key):end]))
-	if p.last = readPrecedent(d); d.Text() != p.releaseKey() {
+	p.previous = readPreviousRelease(d)
+	if d.Text() != p.releaseKey() {
 		return false
 	}
 	rules := d.Text()
@@ -124,35 +127,40 @@ func (p *Pending) recall() bool {
 	var c cursor
 	defer c.close()
 	var files []*node
-	if !p.recallNode(d, &c, p.root, &files) {
+	if !p.decodeNode(d, &c, p.root, &files) {
 		return false
 	}
-	return each(files, workers, func(c *cursor, n *node) error {
+	return eachParallel(files, workers, func(c *cursor, n *node) error {
 		was := n.found
 		info, err := c.stat(n)
-		if n.found = info; err != nil || info.Type() != n.kind() || stampOf(info) != stampOf(was) {
+		n.found = info
+		if err != nil || info.Type() != n.kind() || fingerprintOf(info) != fingerprintOf(was) {
 			return errStale
 		}
 		return nil
 	}) == nil
 }
 
-func (p *Pending) recallNode(d *varint.Reader, c *cursor, n *node, files *[]*node) bool {
+// decodeNode reads n and its children from the receipt, and appends all but directories to files. It
+// reports whether dest still has every directory.
+func (p *Pending) decodeNode(d *varint.Reader, c *cursor, n *node, files *[]*node) bool {
 	n.attrs = attrs{mode: uint32(d.Number()), uid: uint32(d.Number()), gid: uint32(d.Number()), mtime: d.Number()}
 	if n.kind() != unix.S_IFDIR {
-		s := readStamp(d)
+		s := readFingerprint(d)
 		n.found = dirfd.Info{Size: s.size, Mtime: s.mtime, Ctime: s.ctime, Inode: s.inode}
 		*files = append(*files, n)
 		return true
 	}
 	if n != p.root {
-		if n.makeDir(); !p.findDir(c, n) {
+		n.makeDir()
+		if !p.findDir(c, n) {
 			return false
 		}
 	}
 	for name := d.Text(); name != ""; name = d.Text() {
 		child := &node{name: name, parent: n}
-		if n.dir.children[name] = child; !p.recallNode(d, c, child, files) {
+		n.dir.children[name] = child
+		if !p.decodeNode(d, c, child, files) {
 			return false
 		}
 	}

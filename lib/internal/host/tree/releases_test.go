@@ -20,7 +20,8 @@ import (
 // drifts are scripts that are run on a path in dest.
 var drifts = []string{
 	`[ -f "$1" ] && [ -s "$1" ] && touch -r "$1" "$2" && printf '?' | dd of="$1" conv=notrunc && touch -r "$2" "$1"`,
-	`rm -rf "$1"`, `chmod 700 "$1"`, `touch "$1"`, `rm -rf "$1" && ln -s rules "$1"`, `echo stray >"$1.stray"`, `rm -f "$1" && mkdir "$1"`,
+	`rm -rf "$1"`, `chmod 700 "$1"`, `touch "$1"`, `rm -rf "$1" && ln -s rules "$1"`, `echo stray >"$1.stray"`,
+	`rm -f "$1" && mkdir "$1"`,
 }
 
 // edit returns the next release, which shares most of its entries with the last.
@@ -33,7 +34,8 @@ func edit(t *rapid.T, last []entry) []entry {
 			continue
 		}
 		linked := slices.ContainsFunc(entries, func(link entry) bool { return link.Linkname == e.Name })
-		switch e.body = bodies[rapid.IntRange(0, len(bodies)-1).Draw(t, "body")]; rapid.IntRange(0, 3).Draw(t, "edit") {
+		e.body = bodies[rapid.IntRange(0, len(bodies)-1).Draw(t, "body")]
+		switch rapid.IntRange(0, 3).Draw(t, "edit") {
 		case 0: // with the same mtime, and perhaps the same header
 			entries[i] = e
 		case 1:
@@ -52,7 +54,7 @@ func edit(t *rapid.T, last []entry) []entry {
 // TestReleaseAfterRelease deploys a series of archives in members, each with
 // the receipt of the last, while dest drifts and the rules change.
 func TestReleaseAfterRelease(t *testing.T) {
-	needJudges(t)
+	needRsync(t)
 	base, withReceipt := t.TempDir(), 0
 	rapid.Check(t, func(t *rapid.T) {
 		work := filepath.Join(base, "case")
@@ -62,9 +64,9 @@ func TestReleaseAfterRelease(t *testing.T) {
 		level := rapid.SampledFrom([]int{gzip.NoCompression, gzip.BestSpeed}).Draw(t, "level")
 		spacing := rapid.Uint32Range(1, 4).Draw(t, "spacing")
 		entries := drawTree(t, "./", 0, []entry{file("./false", "a"+memberHeader+"b"), file("./true", "true")})
-		var ballast []entry // enough for a receipt
+		var filler []entry // enough for a receipt
 		for i := range 64 {
-			ballast = append(ballast, file(fmt.Sprint("./ballast", i), ""))
+			filler = append(filler, file(fmt.Sprint("./ballast", i), ""))
 		}
 		var receipt []byte
 		var fromFile, excludes []string
@@ -72,19 +74,21 @@ func TestReleaseAfterRelease(t *testing.T) {
 			if rapid.Bool().Draw(t, "new rules") {
 				fromFile, excludes = drawRules.Draw(t, "exclude_from"), drawRules.Draw(t, "excludes")
 			}
-			data, err := packMembers(slices.Concat(entries, ballast, []entry{file("./rules", strings.Join(fromFile, "\n"))}), level,
+			data, err := packMembers(slices.Concat(entries, filler,
+				[]entry{file("./rules", strings.Join(fromFile, "\n"))}), level,
 				func(e entry) bool { return crc32.ChecksumIEEE([]byte(e.Name))%spacing == 0 })
 			if err != nil {
 				t.Fatal(err)
 			}
 			_ = tree.RemoveAll(unpacked)
 			// Without the delay, a name given twice would move the mtime of a directory that tar has left.
-			if err := run(data, "sh", "-c", `mkdir -p -m 755 "$1" && tar xzf - --delay-directory-restore -C "$1"`, "sh", unpacked); err != nil {
+			const unpack = `mkdir -p -m 755 "$1" && tar xzf - --delay-directory-restore -C "$1"`
+			if err := run(data, "sh", "-c", unpack, "sh", unpacked); err != nil {
 				t.Fatal("tar:", err)
 			}
 			spec := specFor(data, dest)
 			spec.Excludes, spec.ExcludeFrom, spec.Receipt, spec.Archive.Limits.Bytes = excludes, "rules", receipt, 1<<30
-			p := deployAndJudge(t, spec, unpacked, ref)
+			p := deployAndCompare(t, spec, unpacked, ref)
 			if p == nil {
 				return
 			} else if receipt != nil {
@@ -95,9 +99,11 @@ func TestReleaseAfterRelease(t *testing.T) {
 			}
 
 			for range rapid.IntRange(0, 2).Draw(t, "drifts") {
-				script, name := rapid.SampledFrom(drifts).Draw(t, "drift"), entries[rapid.IntRange(0, len(entries)-1).Draw(t, "drifted")].Name
+				script := rapid.SampledFrom(drifts).Draw(t, "drift")
+				name := entries[rapid.IntRange(0, len(entries)-1).Draw(t, "drifted")].Name
 				for _, dir := range []string{dest, ref} {
-					if path := filepath.Join(dir, name); tree.Resolve(path) == filepath.Join(tree.Resolve(dir), name) && !isSymlink(path) {
+					path := filepath.Join(dir, name)
+					if tree.Resolve(path) == filepath.Join(tree.Resolve(dir), name) && !isSymlink(path) {
 						_ = run(nil, "sh", "-c", script, "sh", path, work+"/time") // not every drift suits every entry
 					}
 				}
@@ -116,5 +122,7 @@ func isSymlink(path string) bool {
 }
 
 func file(name, body string) entry {
-	return entry{Header: tar.Header{Name: name, Typeflag: tar.TypeReg, Mode: 0o644, ModTime: time.Unix(1, 0)}, body: body}
+	return entry{
+		Header: tar.Header{Name: name, Typeflag: tar.TypeReg, Mode: 0o644, ModTime: time.Unix(1, 0)}, body: body,
+	}
 }

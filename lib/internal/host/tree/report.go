@@ -9,7 +9,7 @@ import (
 // Action is what a commit does with a path.
 type Action byte
 
-// The actions, each as its mark in a listing.
+// The value of an action is the character that marks it in a listing.
 const (
 	Add     Action = '+'
 	Update  Action = '~'
@@ -23,10 +23,12 @@ type Change struct {
 	Path   string
 }
 
-// String quotes a path that could pass for more than one line, or upset a terminal.
+// String quotes a path that has a quote, a control character or invalid UTF-8, so that it prints as
+// one line.
 func (c Change) String() string {
 	path := c.Path
-	if !utf8.ValidString(path) || strings.ContainsFunc(path, func(r rune) bool { return !strconv.IsPrint(r) || r == '"' }) {
+	needsQuotes := func(r rune) bool { return !strconv.IsPrint(r) || r == '"' }
+	if !utf8.ValidString(path) || strings.ContainsFunc(path, needsQuotes) {
 		path = strconv.Quote(path)
 	}
 	return string(rune(c.Action)) + " " + path

@@ -24,20 +24,23 @@ type Spec struct {
 	Excludes    []string
 	ExcludeFrom string // a file in the archive
 
-	// Whole stages the entire tree, with its hard links, for one rename to a dest that is free by then.
+	// Whole stages the entire tree, hard links included, and commits it with one rename. Dest must not
+	// exist by then.
 	Whole bool
-	// Home is the dest that a whole tree belongs to, if that is above Dest. The tree is staged there.
+	// Home is the manifest's dest when Dest is a release directory below it. A whole tree is staged in
+	// Home.
 	Home string
 	// Links are symlinks, by path, that take the place of the archive's own entries.
 	Links map[string]string
 	// Only limits the release to adding these paths, which dest must lack.
 	Only []string
-	// Spare are the rules of other releases. What any excludes is added if dest lacks it, but never replaced or deleted.
-	// Dest may then differ from the release, so no receipt is used or given.
+	// Spare are the exclude rules of other releases. A path that any of them excludes is added if dest
+	// lacks it, but is never replaced or deleted. Dest may then differ from the release, so no receipt
+	// is read or written.
 	Spare []*exclude.Filter
 	// Guarded are directories that must survive: dest may hold them only if excludes protect them.
 	Guarded []string
-	// Receipt is that of the last commit to dest, if there is one.
+	// Receipt is what Pending.Receipt returned after the last commit to dest, or nil.
 	Receipt []byte
 	User    User
 	DryRun  bool // plan, but write nothing
@@ -56,20 +59,20 @@ type Pending struct {
 
 	displaced map[string]uint32 // the types of the entries that Links replaced
 
-	root  *node
-	areas []*area
-	plan  *plan
+	root        *node
+	stagingDirs []*stagingDir
+	plan        *plan
 
-	last precedent    // from the receipt that was given
-	runs archive.Runs // for the next receipt
-	made []*node      // the file that each entry became, or nil
+	previous   previousRelease // read from Spec.Receipt
+	runs       archive.Runs    // for the next receipt
+	entryNodes []*node         // for each archive entry, its file node or nil
 
-	recalled bool        // the tree came from a receipt
-	doubted  atomic.Bool // a file changed under the commit
-	vouched  bool        // a new receipt can be given
+	fromReceipt     bool        // the tree was built from the receipt, without reading the archive
+	changedInCommit atomic.Bool // another process changed a file during the commit
+	receiptValid    bool        // the commit succeeded, and Receipt may describe it
 }
 
-// errStale reports that dest or the staged files are no longer as they were found.
+// errStale reports that dest or a staged file changed after it was compared.
 var errStale = errors.New("dest keeps changing while the release is staged")
 
 // Stage prepares a release without changing dest.
@@ -85,11 +88,13 @@ func (p *Pending) stage(ctx context.Context) error {
 	const attempts = 4
 	var err error
 	for attempt := 1; attempt <= attempts; attempt++ {
-		// The last attempt copies every file, so that one in constant flux cannot block a deploy.
-		if err = p.attempt(ctx, attempt == attempts); err == nil {
+		// The last attempt copies every file without comparing, so that a file that is written all the
+		// time cannot block a deploy.
+		err = p.attempt(ctx, attempt == attempts)
+		if err == nil {
 			return nil
 		}
-		_ = p.Discard() // err says more, and the next run removes what stays
+		_ = p.Discard() // err matters more, and the next run removes what is left
 		if !errors.Is(err, errStale) {
 			break
 		}
@@ -98,11 +103,12 @@ func (p *Pending) stage(ctx context.Context) error {
 }
 
 func (p *Pending) attempt(ctx context.Context, copyAll bool) error {
-	if err := p.survey(); err != nil {
+	if err := p.inspectDest(); err != nil {
 		return err
 	}
-	if p.recalled = p.spec.Receipt != nil && p.recall(); !p.recalled {
-		if p.spec.Receipt != nil { // start again, with only the precedent
+	p.fromReceipt = p.spec.Receipt != nil && p.loadFromReceipt()
+	if !p.fromReceipt {
+		if p.spec.Receipt != nil { // start again from the archive, keeping only p.previous
 			p.spec.Receipt, p.rules = nil, nil
 			return p.attempt(ctx, copyAll)
 		}
@@ -116,13 +122,14 @@ func (p *Pending) attempt(ctx context.Context, copyAll bool) error {
 	if err := p.makePlan(); err != nil || p.spec.DryRun {
 		return err
 	}
-	return p.seal()
+	return p.finishStaging()
 }
 
 // Recheck brings the plan up to date after others may have changed dest, the
 // staged files or the host's users. It reports whether it had to stage again.
 func (p *Pending) Recheck(ctx context.Context) (restaged bool, err error) {
-	if err = p.verify(); err == nil {
+	err = p.verify()
+	if err == nil {
 		err = p.makePlan()
 	}
 	if !errors.Is(err, errStale) {
@@ -137,12 +144,12 @@ func (p *Pending) Recheck(ctx context.Context) (restaged bool, err error) {
 // Discard removes what is staged and not committed.
 func (p *Pending) Discard() error {
 	var err error
-	for _, a := range p.areas {
+	for _, a := range p.stagingDirs {
 		if failed := a.remove(); failed != nil {
 			err = fmt.Errorf("remove %s: %w", a.path(), failed)
 		}
 	}
-	p.areas = nil
+	p.stagingDirs = nil
 	return err
 }
 
@@ -156,15 +163,15 @@ func (p *Pending) Report() Report {
 // Filter returns the release's exclude rules, those of its ExcludeFrom included.
 func (p *Pending) Filter() *exclude.Filter { return p.filter }
 
-// Vacant returns an error if the dest of a whole tree is taken.
+// Vacant returns an error if something already exists at the dest of a whole tree.
 func (p *Pending) Vacant() error {
 	if exists(p.dest) {
-		return p.errTaken()
+		return p.errDestExists()
 	}
 	return nil
 }
 
-func (p *Pending) errTaken() error {
+func (p *Pending) errDestExists() error {
 	return hint.With(fmt.Errorf("%s exists, and sync_strategy mv never replaces it", p.spec.Dest),
 		"give each release a new dest, or remove the old one in commands.pre")
 }

@@ -6,24 +6,26 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 )
 
-// verify returns errStale unless all that staging relied on is as it was.
+// verify returns errStale if dest, the staged files or the host's user IDs have changed since staging.
 func (p *Pending) verify() error {
 	if p.resolve() != p.dest || !p.owners.current() {
 		return errStale
 	}
 	if p.root.staged {
-		base := nearest(filepath.Dir(p.dest))
+		base := existingAncestor(filepath.Dir(p.dest))
 		info, err := dirfd.Cwd.Lstat(base)
-		if err != nil || info.Mount != p.areas[0].info.Mount || dirfd.Cwd.Writable(base) != nil || !p.spec.Whole && exists(p.dest) {
+		if err != nil || info.Mount != p.stagingDirs[0].info.Mount || dirfd.Cwd.Writable(base) != nil ||
+			!p.spec.Whole && exists(p.dest) {
 			return errStale
 		}
 	}
 	return p.verifyNodes()
 }
 
-// verifyNodes leans on ctime, which no one can set: every write, chmod and chown moves it.
+// verifyNodes compares each node with its last lstat. That includes the ctime, which every write,
+// chmod and chown changes and no program can set.
 func (p *Pending) verifyNodes() error {
-	var dirs []*node // live directories are judged by the plan, on their present attributes
+	var dirs []*node // live directories, whose attributes the plan compares afresh
 	all := p.root.collect(func(n *node) bool {
 		if n.dir != nil && !n.staged {
 			dirs = append(dirs, n)
@@ -31,7 +33,7 @@ func (p *Pending) verifyNodes() error {
 		}
 		return true
 	})
-	if err := each(dirs, 1, func(c *cursor, n *node) error {
+	if err := eachParallel(dirs, 1, func(c *cursor, n *node) error {
 		info, err := c.stat(n)
 		if err != nil || !info.Same(n.found) {
 			return errStale
@@ -41,10 +43,10 @@ func (p *Pending) verifyNodes() error {
 	}); err != nil {
 		return err
 	}
-	return each(all, workers, func(c *cursor, n *node) error {
+	return eachParallel(all, workers, func(c *cursor, n *node) error {
 		want := n.found
-		if n.twin != nil {
-			want = n.twin.found
+		if n.linkedTo != nil {
+			want = n.linkedTo.found
 		}
 		if info, err := c.stat(n); err != nil || info != want {
 			return errStale

@@ -12,8 +12,8 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 )
 
-// stock is what the writers of one attempt share.
-type stock struct {
+// attemptState is shared by the writers of one attempt at staging.
+type attemptState struct {
 	*Pending
 	ctx     context.Context
 	copyAll bool
@@ -22,13 +22,13 @@ type stock struct {
 
 // writer compares entries with dest and stages those that differ.
 type writer struct {
-	*stock
+	*attemptState
 	cursor
-	ours, theirs []byte
+	archiveBuf, liveBuf []byte
 }
 
-func (s *stock) newWriter() *writer {
-	return &writer{stock: s, ours: make([]byte, handOverLimit), theirs: make([]byte, handOverLimit)}
+func (s *attemptState) newWriter() *writer {
+	return &writer{attemptState: s, archiveBuf: make([]byte, maxPooledSize), liveBuf: make([]byte, maxPooledSize)}
 }
 
 // content is a file's bytes: head, and then all in rest.
@@ -46,12 +46,13 @@ func (w *writer) next(c *content, left int64) ([]byte, error) {
 	if err := context.Cause(w.ctx); err != nil {
 		return nil, err
 	}
-	n, err := io.ReadFull(c.rest, w.ours[:min(left, int64(len(w.ours)))])
-	return w.ours[:n], err
+	n, err := io.ReadFull(c.rest, w.archiveBuf[:min(left, int64(len(w.archiveBuf)))])
+	return w.archiveBuf[:n], err
 }
 
 func (w *writer) mkdir(n *node) error {
-	if n.staged = true; w.spec.DryRun {
+	n.staged = true
+	if w.spec.DryRun {
 		return nil
 	}
 	dir, name, err := w.locate(n)
@@ -61,7 +62,7 @@ func (w *writer) mkdir(n *node) error {
 	return w.fail("stage", n.path(), err)
 }
 
-// put leaves n live if dest has its content, and stages it otherwise.
+// put stages n, unless dest already has its content.
 func (w *writer) put(n *node, c content) error {
 	if err := w.compare(n, c); err != nil {
 		return w.fail("stage", n.path(), err)
@@ -97,8 +98,8 @@ func (w *writer) compare(n *node, c content) error {
 	return w.create(n, c)
 }
 
-// adjustable reports whether the live entry can be given n's attributes in place.
-// One with several links cannot: the others may lie outside dest.
+// adjustable reports whether the entry in dest can be given n's attributes in place. A file with
+// several hard links is never changed in place: the other links may be outside dest.
 func (w *writer) adjustable(n *node, info dirfd.Info) bool {
 	user := w.spec.User
 	switch sameAccess := user.sameAccess(n.attrs, info); {
@@ -128,20 +129,24 @@ func (w *writer) compareFile(n *node, c content) error {
 		if err != nil {
 			return err
 		}
-		if _, err := live.ReadAt(w.theirs[:len(chunk)], equal); err != nil || !bytes.Equal(chunk, w.theirs[:len(chunk)]) {
+		if _, err := live.ReadAt(w.liveBuf[:len(chunk)], equal); err != nil ||
+			!bytes.Equal(chunk, w.liveBuf[:len(chunk)]) {
 			if equal == 0 {
 				return w.create(n, content{head: chunk, rest: c.rest})
 			}
-			// The archive has moved on, so the part that was equal is taken from the live file.
-			again := crc32.NewIEEE()
-			start := io.TeeReader(io.NewSectionReader(live, 0, equal), again)
+			// The archive cannot be rewound, so the part that was equal is copied from the file in
+			// dest. The CRC detects a write to that part since it was compared.
+			copiedSum := crc32.NewIEEE()
+			start := io.TeeReader(io.NewSectionReader(live, 0, equal), copiedSum)
 			err := w.create(n, content{rest: io.MultiReader(start, bytes.NewReader(bytes.Clone(chunk)), c.rest)})
-			if _, failed := err.(unix.Errno); !failed && !w.spec.DryRun && w.ctx.Err() == nil && again.Sum32() != sum { //nolint:errorlint // a write that failed
+			_, writeFailed := err.(unix.Errno) //nolint:errorlint // a failed write returns a bare errno
+			if !writeFailed && !w.spec.DryRun && w.ctx.Err() == nil && copiedSum.Sum32() != sum {
 				return errStale
 			}
 			return err
 		}
-		if equal += int64(len(chunk)); equal == n.size {
+		equal += int64(len(chunk))
+		if equal == n.size {
 			return nil
 		}
 		sum = crc32.Update(sum, crc32.IEEETable, chunk)
@@ -149,7 +154,8 @@ func (w *writer) compareFile(n *node, c content) error {
 }
 
 func (w *writer) create(n *node, c content) error {
-	if n.staged = true; w.spec.DryRun {
+	n.staged = true
+	if w.spec.DryRun {
 		return nil
 	}
 	dir, name, err := w.locate(n)
@@ -163,7 +169,8 @@ func (w *writer) create(n *node, c content) error {
 	if err != nil {
 		return err
 	}
-	if err = w.fill(f, n, c); err == nil {
+	err = w.fill(f, n, c)
+	if err == nil {
 		err = w.finish(f, n, dir, name)
 	}
 	if closeErr := f.Close(); err == nil {
@@ -173,7 +180,7 @@ func (w *writer) create(n *node, c content) error {
 }
 
 func (w *writer) fill(f dirfd.File, n *node, c content) error {
-	const writeBack = 4 << 20 // the disk works on this much while the next is unpacked
+	const writeBack = 4 << 20 // start writing to disk after this much, while the rest is unpacked
 	for done := int64(0); done < n.size; {
 		chunk, err := w.next(&c, n.size-done)
 		if err != nil {
@@ -182,11 +189,12 @@ func (w *writer) fill(f dirfd.File, n *node, c content) error {
 		if _, err := f.Write(chunk); err != nil {
 			return err
 		}
-		if done += int64(len(chunk)); done%writeBack == 0 && !w.spec.NoFsync {
+		done += int64(len(chunk))
+		if done%writeBack == 0 && !w.spec.NoFsync {
 			f.StartSync()
 		}
 	}
-	if !w.spec.NoFsync && w.written.Add(1) <= fewFiles {
+	if !w.spec.NoFsync && w.written.Add(1) <= maxSingleSyncs {
 		f.StartSync()
 	}
 	return nil
@@ -196,7 +204,8 @@ func (w *writer) finish(f dirfd.File, n *node, dir dirfd.Dir, name string) (err 
 	if err := dir.SetMtime(name, n.mtime); err != nil {
 		return err
 	}
-	if n.found, err = f.Stat(); err != nil || w.spec.User.sameAccess(n.attrs, n.found) {
+	n.found, err = f.Stat()
+	if err != nil || w.spec.User.sameAccess(n.attrs, n.found) {
 		return err
 	}
 	if err := w.spec.User.setAccess(f, n.attrs, n.found); err != nil {
@@ -234,9 +243,9 @@ func (w *writer) createSpecial(n *node, dir dirfd.Dir, name string) (err error) 
 func (w *writer) link(n, origin *node) error {
 	var second cursor
 	defer second.close()
-	n.staged, n.twin = true, origin
-	if origin.twin != nil {
-		n.twin = origin.twin
+	n.staged, n.linkedTo = true, origin
+	if origin.linkedTo != nil {
+		n.linkedTo = origin.linkedTo
 	}
 	from, oldName, err := second.locate(origin)
 	if err != nil {
@@ -247,7 +256,7 @@ func (w *writer) link(n, origin *node) error {
 		err = from.Link(oldName, to, name)
 	}
 	if err == nil {
-		n.twin.found, err = to.Lstat(name)
+		n.linkedTo.found, err = to.Lstat(name)
 	}
 	return w.fail("stage", n.path(), err)
 }

@@ -15,17 +15,18 @@ import (
 // Marker is the name of the file that marks a dest of the symlink strategy.
 const Marker = ".stretcher-releases"
 
-// sweeper walks what the release does not have. With a report it notes and
-// checks the deletions; without one it carries them out. Both judge what they
-// find then, so a pid file that appears in between is still protected.
-type sweeper struct {
+// strayRemover walks the entries of dest that the release does not have. With a report it only lists
+// the deletions and checks that they are possible; without one it deletes. Both passes apply the
+// excludes to what they find, so a pid file created in between is still protected.
+type strayRemover struct {
 	*Pending
 	report *Report
 }
 
-// sweep reports whether the entry stays, because it or something in it is protected.
-func (s sweeper) sweep(dir place, name string) (kept bool, err error) {
-	if strings.HasPrefix(name, areaPrefix) {
+// remove deletes one entry, or plans to. It reports whether the entry is kept because it, or something
+// in it, is protected.
+func (s strayRemover) remove(dir openDir, name string) (kept bool, err error) {
+	if strings.HasPrefix(name, stagingPrefix) {
 		return true, nil
 	}
 	at := join(dir.path, name)
@@ -41,11 +42,14 @@ func (s sweeper) sweep(dir place, name string) (kept bool, err error) {
 		}
 		return true, nil
 	case name == Marker && dir.path != "":
-		return false, hint.With(fmt.Errorf("%s holds releases of sync_strategy symlink, which this deploy would delete along with shared/", filepath.Join(s.dest, dir.path)),
-			"protect it with excludes: [/%s/]", dir.path)
+		err := fmt.Errorf("%s holds releases of sync_strategy symlink, "+
+			"which this deploy would delete along with shared/",
+			filepath.Join(s.dest, dir.path))
+		return false, hint.With(err, "protect it with excludes: [/%s/]", dir.path)
 	case info.MountedIn(dir.info):
 		if s.report != nil {
-			s.report.Warnings = append(s.report.Warnings, fmt.Sprintf("%s is a mount point, and is not deleted", filepath.Join(s.dest, at)))
+			s.report.Warnings = append(s.report.Warnings,
+				fmt.Sprintf("%s is a mount point, and is not deleted", filepath.Join(s.dest, at)))
 		}
 		return true, nil
 	}
@@ -53,7 +57,7 @@ func (s sweeper) sweep(dir place, name string) (kept bool, err error) {
 	// A running service may write into a directory while it is emptied.
 	for tries := 3; ; tries-- {
 		if info.IsDir() {
-			if kept, err := s.empty(dir.fd, name, place{info: info, path: at}); kept || err != nil {
+			if kept, err := s.empty(dir.fd, name, openDir{info: info, path: at}); kept || err != nil {
 				return kept, err
 			}
 		}
@@ -70,8 +74,9 @@ func (s sweeper) sweep(dir place, name string) (kept bool, err error) {
 	}
 }
 
-func (s sweeper) empty(parent dirfd.Dir, name string, dir place) (kept bool, err error) {
-	if dir.fd, err = parent.OpenDir(name); errors.Is(err, unix.ENOENT) {
+func (s strayRemover) empty(parent dirfd.Dir, name string, dir openDir) (kept bool, err error) {
+	dir.fd, err = parent.OpenDir(name)
+	if errors.Is(err, unix.ENOENT) {
 		return false, nil
 	} else if err != nil {
 		return false, s.fail("read", dir.path, err)
@@ -81,12 +86,12 @@ func (s sweeper) empty(parent dirfd.Dir, name string, dir place) (kept bool, err
 	if err != nil {
 		return false, s.fail("read", dir.path, err)
 	}
-	if s.report == nil && s.unlock(dir.fd, dir.info) {
+	if s.report == nil && s.makeWritable(dir.fd, dir.info) {
 		defer func() { _ = dir.fd.Self().Chmod(dir.info.Mode) }()
 	}
 	edited := false
 	for _, child := range names {
-		stays, err := s.sweep(dir, child)
+		stays, err := s.remove(dir, child)
 		if err != nil {
 			return false, err
 		}
@@ -101,7 +106,8 @@ func (s sweeper) empty(parent dirfd.Dir, name string, dir place) (kept bool, err
 	return kept, nil
 }
 
-// unlock makes a read-only directory of a plain user's own writable, and reports whether it did.
-func (p *Pending) unlock(dir dirfd.Dir, info dirfd.Info) bool {
+// makeWritable lets a user other than root write to a read-only directory that they own, and reports
+// whether it changed the mode.
+func (p *Pending) makeWritable(dir dirfd.Dir, info dirfd.Info) bool {
 	return !p.spec.User.root() && info.Mode&0o700 != 0o700 && dir.Self().Chmod(info.Mode|0o700) == nil
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 )
 
-// NotYet is the error for a dest that does not exist and cannot be made as
-// things stand. A hook may still prepare the place.
+// NotYet is the error for a dest that does not exist and cannot be created now. A pre hook may still
+// fix that, for example by mounting its parent.
 type NotYet struct{ error }
 
 func (e NotYet) Unwrap() error { return e.error }
@@ -32,8 +32,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// nearest returns the longest part of path that exists.
-func nearest(path string) string {
+// existingAncestor returns path if it exists, or else its closest parent that does.
+func existingAncestor(path string) string {
 	for !exists(path) && path != filepath.Dir(path) {
 		path = filepath.Dir(path)
 	}
@@ -41,32 +41,34 @@ func nearest(path string) string {
 }
 
 func (p *Pending) resolve() string {
-	if p.spec.Whole { // renamed to the name itself, not to what it may point to
+	if p.spec.Whole { // the rename targets this name, so a symlink there is not followed
 		return filepath.Join(Resolve(filepath.Dir(p.spec.Dest)), filepath.Base(p.spec.Dest))
 	}
 	return Resolve(p.spec.Dest)
 }
 
-// survey looks at dest, makes the root node, and chooses where to stage.
-func (p *Pending) survey() error {
-	if p.dest = p.resolve(); p.dest == "/" {
+// inspectDest checks dest, makes the root node, and chooses where the staging directory goes: beside
+// dest if a rename from there works and files get the same ACL and label there, otherwise inside dest.
+func (p *Pending) inspectDest() error {
+	p.dest = p.resolve()
+	if p.dest == "/" {
 		return fmt.Errorf("dest %s is the root directory", p.spec.Dest)
 	}
 	user, parent := p.spec.User, filepath.Dir(p.dest)
-	top := outside(parent)
+	top := outsideNode(parent)
 	p.root = &node{
 		attrs: attrs{mode: unix.S_IFDIR | p.spec.Mode, uid: user.UID, gid: user.GID, mtime: anyTime},
 		name:  filepath.Base(p.dest), parent: top,
 		dir: &directory{children: map[string]*node{}, depth: 1},
 	}
-	p.owners, p.areas = newOwners(), nil
+	p.owners, p.stagingDirs = newOwners(), nil
 
 	info, err := dirfd.Cwd.Lstat(p.dest)
 	switch {
 	case p.spec.Whole || err != nil:
 		p.root.staged = true
-		top.dir.area = p.newArea(outside(p.wholeHost()))
-		return p.checkMakeable()
+		top.dir.stagingDir = p.newStagingDir(outsideNode(p.wholeContainer()))
+		return p.checkCreatable()
 	case info.Type() == unix.S_IFLNK && !p.spec.DryRun:
 		return NotYet{fmt.Errorf("dest %s is a symlink to nothing", p.spec.Dest)}
 	case info.Type() == unix.S_IFLNK:
@@ -77,45 +79,46 @@ func (p *Pending) survey() error {
 	}
 
 	p.root.found = info
-	host := p.root
+	container := p.root
 	if above, err := dirfd.Cwd.Lstat(parent); err == nil && !info.MountedIn(above) && !above.Locked &&
 		dirfd.Cwd.Writable(parent) == nil && dirfd.Inherit(parent, p.dest) {
-		host = top
+		container = top
 	}
-	p.root.dir.area = p.newArea(host)
+	p.root.dir.stagingDir = p.newStagingDir(container)
 	return nil
 }
 
-// wholeHost is where to stage a tree that one rename puts in place.
-func (p *Pending) wholeHost() string {
-	host := nearest(filepath.Dir(p.dest))
+// wholeContainer returns the directory that holds the staging directory of a whole tree. It must be on
+// the mount that the tree is renamed to.
+func (p *Pending) wholeContainer() string {
+	container := existingAncestor(filepath.Dir(p.dest))
 	if p.spec.Home == "" {
-		return host
+		return container
 	}
-	home := nearest(Resolve(p.spec.Home))
-	here, _ := dirfd.Cwd.Lstat(host)
+	home := existingAncestor(Resolve(p.spec.Home))
+	here, _ := dirfd.Cwd.Lstat(container)
 	if there, err := dirfd.Cwd.Lstat(home); err == nil && there.Mount == here.Mount {
 		return home
 	}
-	return host
+	return container
 }
 
-// checkMakeable finds out early whether dest and its parents can be created.
-func (p *Pending) checkMakeable() error {
+// checkCreatable finds out early whether dest and its parents can be created.
+func (p *Pending) checkCreatable() error {
 	if p.spec.DryRun {
 		return nil
 	}
-	base := nearest(filepath.Dir(p.dest))
+	base := existingAncestor(filepath.Dir(p.dest))
 	if info, err := os.Stat(base); err != nil || !info.IsDir() {
 		return NotYet{fmt.Errorf("create %s: %s is not a directory", p.spec.Dest, base)}
 	}
 	if err := dirfd.Cwd.Writable(base); err != nil {
-		return NotYet{p.errClosed(base, err)}
+		return NotYet{p.errCannotStage(base, err)}
 	}
 	return nil
 }
 
-func (p *Pending) errClosed(dir string, cause error) error {
+func (p *Pending) errCannotStage(dir string, cause error) error {
 	err := fmt.Errorf("stage the release in %s: %w", dir, cause)
 	if errors.Is(cause, unix.EACCES) {
 		return hint.With(err, "user %d needs to write to dest or to its parent", p.spec.User.UID)
@@ -126,10 +129,11 @@ func (p *Pending) errClosed(dir string, cause error) error {
 // checkGuarded refuses a dest whose sync would delete a guarded directory.
 func (p *Pending) checkGuarded() error {
 	for _, dir := range p.spec.Guarded {
-		// The way there counts too: it may lead through a symlink in dest.
+		// The unresolved path is checked too: it may lead through a symlink in dest.
 		for _, path := range []string{Resolve(dir), dir} {
 			rest, inside := strings.CutPrefix(path+"/", p.dest+"/")
-			if rest = strings.TrimSuffix(rest, "/"); inside && (p.spec.Whole || !p.protects(rest)) {
+			rest = strings.TrimSuffix(rest, "/")
+			if inside && (p.spec.Whole || !p.protects(rest)) {
 				return hint.With(fmt.Errorf("dest %s holds %s, which this tool needs to keep", p.spec.Dest, dir),
 					"protect it with excludes, or move it with --state-dir and --cache-dir")
 			}
@@ -138,6 +142,7 @@ func (p *Pending) checkGuarded() error {
 	return nil
 }
 
+// protects reports whether the excludes match path or one of its parents.
 func (p *Pending) protects(path string) bool {
 	for ; path != "" && path != "."; path = filepath.Dir(path) {
 		info, err := dirfd.Cwd.Lstat(filepath.Join(p.dest, path))

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// graftLinks puts Spec.Links in place of whatever the archive has at their paths.
-func (l *loader) graftLinks() error {
+// addSpecLinks puts Spec.Links in place of whatever the archive has at their paths.
+func (l *loader) addSpecLinks() error {
 	l.displaced = map[string]uint32{}
 	for _, at := range slices.Sorted(maps.Keys(l.spec.Links)) {
 		if old := l.lookUp(at); old != nil && !old.excluded {
@@ -21,15 +21,15 @@ func (l *loader) graftLinks() error {
 				return err
 			}
 		}
-		if err := l.graft(at, l.spec.Links[at]); err != nil {
+		if err := l.addSymlink(at, l.spec.Links[at]); err != nil {
 			return fmt.Errorf("link %s: %w", at, err)
 		}
 	}
 	return nil
 }
 
-// graft adds a symlink, and the directories on the way to it, whatever the excludes say.
-func (l *loader) graft(at, target string) error {
+// addSymlink adds a symlink, and the directories on the way to it, whatever the excludes say.
+func (l *loader) addSymlink(at, target string) error {
 	u := l.spec.User
 	n := l.root
 	dirs, name := path.Split(at)
@@ -47,26 +47,10 @@ func (l *loader) graft(at, target string) error {
 		n = next
 	}
 	link := attrs{mode: unix.S_IFLNK | 0o777, uid: u.UID, gid: u.GID, mtime: nanoseconds(time.Now()), target: target}
-	return l.own.put(l.attach(n, name, link), content{})
+	return l.writer.put(l.attach(n, name, link), content{})
 }
 
 // Displaced reports what the archive has at a path of Spec.Links: a directory, a regular file or neither.
 func (p *Pending) Displaced(at string) (isDir, isFile bool) {
 	return p.displaced[at] == unix.S_IFDIR, p.displaced[at] == unix.S_IFREG
-}
-
-// selected reports whether a path is in, or on the way to, one of Spec.Only.
-func (p *Pending) selected(at string) bool {
-	return p.spec.Only == nil || slices.ContainsFunc(p.spec.Only, func(only string) bool {
-		return strings.HasPrefix(at+"/", only+"/") || strings.HasPrefix(only, at+"/")
-	})
-}
-
-// keepLiveDirs makes the directories that dest has want to stay as they are.
-func (p *Pending) keepLiveDirs() {
-	p.root.walk(func(n *node) {
-		if n.dir != nil && !n.staged {
-			n.attrs = attrs{mode: n.found.Mode, uid: n.found.UID, gid: n.found.GID, mtime: anyTime}
-		}
-	})
 }

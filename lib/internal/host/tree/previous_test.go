@@ -80,17 +80,17 @@ func (h *host) want(name, content string) {
 	}
 }
 
-// twoFaced is an archive that has other bytes for whoever goes back to an
-// offset in it. A run that was passed over is read that way, if at all.
-type twoFaced struct {
+// changingFile returns other bytes when an offset is read a second time, which is how a skipped run is
+// read if its content is needed after all.
+type changingFile struct {
 	first, later io.ReaderAt
 	reached      atomic.Int64
-	returns      atomic.Int32
+	rereads      atomic.Int32
 }
 
-func (f *twoFaced) ReadAt(p []byte, offset int64) (int, error) {
+func (f *changingFile) ReadAt(p []byte, offset int64) (int, error) {
 	if offset > 0 && offset < f.reached.Load() && len(p) < 64<<10 { // not the reading ahead
-		f.returns.Add(1)
+		f.rereads.Add(1)
 		return f.later.ReadAt(p, offset)
 	}
 	n, err := f.first.ReadAt(p, offset)
@@ -105,10 +105,10 @@ func TestOnlyTheMembersOfDriftedFilesAreReadAgain(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(h.dest, name), []byte("content XX"), 0o644))
 		}
 		spec := h.next(file("new", fmt.Sprint(i)))
-		data := &twoFaced{first: spec.Archive.Data, later: spec.Archive.Data}
+		data := &changingFile{first: spec.Archive.Data, later: spec.Archive.Data}
 		spec.Archive.Data = data
 		must(t, h.deploy(spec))
-		if got := int(data.returns.Load()); got != len(drifted) {
+		if got := int(data.rereads.Load()); got != len(drifted) {
 			t.Errorf("release %d: %d runs were read again, want %d", i, got, len(drifted))
 		}
 		for _, e := range h.entries {
@@ -123,7 +123,7 @@ func TestARunThatChangesBetweenTwoReadingsIsRefused(t *testing.T) {
 	must(t, os.Remove(h.dest+"/d/7"))
 	spec := h.next(file("new", "new"))
 	h.entries[7].body = "content XX"
-	spec.Archive.Data = &twoFaced{first: spec.Archive.Data, later: h.next(file("new", "new")).Archive.Data}
+	spec.Archive.Data = &changingFile{first: spec.Archive.Data, later: h.next(file("new", "new")).Archive.Data}
 	if err := h.deploy(spec); err == nil || !strings.Contains(err.Error(), "changed while it was read") {
 		t.Fatal("got", err)
 	}
@@ -148,7 +148,7 @@ func TestSkippedMembersStillCount(t *testing.T) {
 	}
 }
 
-func TestAKnownRunMeansWhatItsPlaceMakesIt(t *testing.T) {
+func TestAKnownRunIsSkippedOnlyWhereItHoldsTheSameEntries(t *testing.T) {
 	t.Run("inside a member", func(t *testing.T) {
 		h := newHost(t)
 		inner := string(stored(t, h.entries[:3]...))
@@ -161,12 +161,15 @@ func TestAKnownRunMeansWhatItsPlaceMakesIt(t *testing.T) {
 		must(t, err)
 		outer, err := pack([]entry{file("inner.tar", string(inner))})
 		must(t, err)
-		must(t, h.deploy(specFor(slices.Concat(member(t, outer[:512]), stored(t, h.entries[:3]...), member(t, make([]byte, 1024))), h.dest)))
+		must(t, h.deploy(specFor(slices.Concat(member(t, outer[:512]), stored(t, h.entries[:3]...),
+			member(t, make([]byte, 1024))), h.dest)))
 		h.want("inner.tar", string(inner))
 	})
 	t.Run("under a global header", func(t *testing.T) {
 		h := newHost(t)
-		global := entry{Header: tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{"mtime": "77"}}}
+		global := entry{Header: tar.Header{
+			Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{"mtime": "77"},
+		}}
 		for i, want := range []int64{77, 1} {
 			must(t, h.deploy(specFor(stored(t, append([]entry{global}, h.entries...)[i:]...), h.dest)))
 			if info, err := os.Stat(h.dest + "/d/7"); err != nil || info.ModTime().Unix() != want {
@@ -196,7 +199,8 @@ func TestAnyGzipWithTheSameHeaderDeploys(t *testing.T) {
 		"one member":       member(t, plain),
 		"small then large": slices.Concat(member(t, plain[:700]), member(t, nil), member(t, plain[700:])),
 		"other headers":    slices.Concat(member(t, plain[:100]), member(t, plain[100:700]), named),
-		"padded":           slices.Concat(member(t, plain[:1024]), member(t, plain[1024:]), make([]byte, 999), []byte(memberHeader)),
+		"padded": slices.Concat(member(t, plain[:1024]), member(t, plain[1024:]), make([]byte, 999),
+			[]byte(memberHeader)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := &host{T: t, dest: filepath.Join(t.TempDir(), "dest")}

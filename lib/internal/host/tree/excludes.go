@@ -15,8 +15,8 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/release/exclude"
 )
 
-// The exclude_from file may be the archive's last entry, yet it decides about
-// all. So the archive is read under a guess, which is corrected afterwards.
+// The exclude_from file applies to every entry, but may be the last one in the archive. So the archive
+// is read with guessed rules, and the tree is corrected once the real ones are known.
 
 const maxRuleFile = 1 << 20
 
@@ -51,7 +51,8 @@ func (p *Pending) guessRules() error {
 	return p.setRules(nil)
 }
 
-// captureRules keeps the content of the exclude_from file as it passes.
+// captureRules saves the content of n if it is the exclude_from file, and returns a reader of the same
+// content.
 func (l *loader) captureRules(n *node, at string, body io.Reader) (io.Reader, error) {
 	if l.spec.ExcludeFrom == "" || n.size > maxRuleFile || at != l.ruleFile() {
 		return body, nil
@@ -61,14 +62,15 @@ func (l *loader) captureRules(n *node, at string, body io.Reader) (io.Reader, er
 	return bytes.NewReader(text), err
 }
 
-// settleRules replaces the guess with the archive's rules.
-func (l *loader) settleRules() error {
+// applyArchiveRules replaces the guess with the archive's rules.
+func (l *loader) applyArchiveRules() error {
 	if l.spec.ExcludeFrom == "" {
 		return nil
 	}
 	n := l.follow(l.ruleFile())
 	if n == nil || n.kind() != unix.S_IFREG {
-		return hint.With(fmt.Errorf("exclude_from: the archive has no file %q", l.spec.ExcludeFrom), "give its path from the top of the archive")
+		return hint.With(fmt.Errorf("exclude_from: the archive has no file %q", l.spec.ExcludeFrom),
+			"give its path from the top of the archive")
 	} else if n.size > maxRuleFile {
 		return fmt.Errorf("exclude_from: %q is larger than the limit of %d MiB", l.spec.ExcludeFrom, maxRuleFile>>20)
 	}
@@ -89,7 +91,8 @@ func (l *loader) settleRules() error {
 	return l.refilter(l.root, "")
 }
 
-// refilter drops what the rules exclude. What the guess left out by mistake takes another attempt.
+// refilter drops what the real rules exclude. If the guess excluded an entry that they do not, it
+// returns errStale, so that staging starts again with the real rules.
 func (l *loader) refilter(dir *node, at string) error {
 	for name, n := range dir.dir.children {
 		var err error
@@ -122,7 +125,8 @@ func (p *Pending) follow(at string) *node {
 			n = n.parent
 		case name != "" && name != ".":
 			next := n.dir.children[name]
-			if links++; next == nil || path.IsAbs(next.target) || next.target != "" && links > maxLinks {
+			links++
+			if next == nil || path.IsAbs(next.target) || next.target != "" && links > maxLinks {
 				return nil
 			} else if next.kind() == unix.S_IFLNK {
 				rest = append(strings.Split(next.target, "/"), rest...)

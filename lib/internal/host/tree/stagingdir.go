@@ -1,0 +1,169 @@
+package tree
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
+)
+
+// stagingPrefix starts the name of every staging directory. No deploy syncs or
+// deletes such a name: it may belong to a dest nested in this one.
+const stagingPrefix = ".stretcher-stage-"
+
+// stagingName is the same in every run, so that the next one finds what a crash left.
+func stagingName(dest string) string {
+	sum := sha256.Sum256([]byte(dest))
+	return fmt.Sprintf("%s%x", stagingPrefix, sum[:8])
+}
+
+// homeSuffix gives the staging directory of a release below Spec.Home another name than Home's
+// Scratch.
+const homeSuffix = "/releases"
+
+// Scratch is a path in dest for one short-lived entry, which Clean finds after a crash.
+func Scratch(dest string) string { return filepath.Join(dest, stagingName(Resolve(dest))) }
+
+// stagingDir is a private directory for staged files. There is one for each mount that the release
+// writes to, because rename cannot cross mounts. It is created on first use.
+type stagingDir struct {
+	pending   *Pending
+	container *node // the directory that holds it
+
+	mu   sync.Mutex
+	info dirfd.Info // zero until it is made
+	// The container's mtime before and after the staging directory was created in it.
+	mtimeBefore, mtimeAfter int64
+}
+
+func (p *Pending) newStagingDir(container *node) *stagingDir {
+	a := &stagingDir{pending: p, container: container}
+	p.stagingDirs = append(p.stagingDirs, a)
+	return a
+}
+
+func (a *stagingDir) name() string {
+	if home := a.pending.spec.Home; home != "" {
+		return stagingName(Resolve(home) + homeSuffix)
+	}
+	return stagingName(a.pending.dest)
+}
+
+func (a *stagingDir) created() bool { return a.info.IsDir() }
+
+func (a *stagingDir) containerPath() string {
+	if a.container.parent == nil {
+		return a.container.name
+	}
+	return filepath.Join(a.pending.dest, a.container.path())
+}
+
+func (a *stagingDir) path() string { return filepath.Join(a.containerPath(), a.name()) }
+
+func (a *stagingDir) open() (dirfd.Dir, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var c cursor
+	defer c.close()
+	container, err := c.dir(a.container)
+	if err == nil && !a.created() {
+		err = a.create(container)
+	}
+	if !a.created() {
+		return 0, a.pending.errCannotStage(a.containerPath(), err)
+	} else if err != nil {
+		return 0, err
+	}
+	return openSame(container, a.name(), a.info)
+}
+
+func (a *stagingDir) create(container dirfd.Dir) error {
+	before, err := container.Self().Stat()
+	if err != nil {
+		return err
+	}
+	if err := container.RemoveAll(a.name()); err != nil {
+		return err
+	}
+	if err := container.Mkdir(a.name(), 0o700); err != nil {
+		return err
+	}
+	after, _ := container.Self().Stat()
+	a.mtimeBefore, a.mtimeAfter = before.Mtime, after.Mtime
+
+	fd, err := container.OpenDir(a.name())
+	if err != nil {
+		return err
+	}
+	defer fd.Close()
+	info, err := fd.Self().Stat()
+	if err != nil {
+		return err
+	}
+	if info.UID != a.pending.spec.User.UID && info.Mode&0o077 != 0 {
+		return unix.EEXIST // another user replaced it right after the mkdir
+	}
+	a.info = info
+	return nil
+}
+
+// remove deletes the staging directory. If its container is part of dest, it restores the container's
+// mtime, unless something else has changed that since.
+func (a *stagingDir) remove() error {
+	if !a.created() {
+		return nil
+	}
+	var c cursor
+	defer c.close()
+	container, err := c.dir(a.container)
+	if vanished(err) || errors.Is(err, errStale) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	before, _ := container.Self().Stat()
+	if err := container.RemoveAll(a.name()); err != nil {
+		return err
+	}
+	if a.container.parent != nil && before.Mtime == a.mtimeAfter {
+		_ = container.SetMtime(".", a.mtimeBefore) // fails unless the user owns the container
+	}
+	return nil
+}
+
+// Clean removes what an interrupted deploy to dest has left in it or above it.
+// The caller must hold dest's lock.
+func Clean(dest string) (found bool, err error) {
+	names := []string{stagingName(dest), stagingName(dest + homeSuffix)}
+	for dir := dest; ; dir = filepath.Dir(dir) {
+		for _, name := range names {
+			if path := filepath.Join(dir, name); exists(path) {
+				found = true
+				if err := RemoveAll(path); err != nil {
+					return true, err
+				}
+			}
+		}
+		if dir == filepath.Dir(dir) {
+			return found, nil
+		}
+	}
+}
+
+// RemoveAll removes a tree, read-only directories too. It follows no symlink in it and enters no other mount.
+func RemoveAll(path string) error {
+	dir, err := dirfd.OpenPath(filepath.Dir(path))
+	if err == nil {
+		defer dir.Close()
+		err = dir.RemoveAll(filepath.Base(path))
+	}
+	if err != nil && !vanished(err) {
+		return fmt.Errorf("remove %s: %w", path, err)
+	}
+	return nil
+}

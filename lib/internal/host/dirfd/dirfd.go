@@ -1,6 +1,6 @@
-// Package dirfd works on the entries of an open directory. No call follows a
-// symlink in the name that it is given, so a tree that changes underneath
-// cannot lead a caller out of it.
+// Package dirfd makes system calls relative to an open directory (openat and its relatives). No call
+// but ChmodOwn follows a symlink in the name that it is given, so a tree that another process changes
+// cannot lead the caller outside it.
 package dirfd
 
 import (
@@ -30,13 +30,13 @@ type Info struct {
 	Locked        bool // immutable or append-only
 }
 
-// Type is the entry's S_IFMT bits, or 0 for the Info of nothing.
+// Type is the entry's S_IFMT bits, or 0 for the zero Info.
 func (i Info) Type() uint32 { return i.Mode & unix.S_IFMT }
 
 // IsDir reports whether the entry is a real directory.
 func (i Info) IsDir() bool { return i.Type() == unix.S_IFDIR }
 
-// Same reports whether both describe one object on one mount.
+// Same reports whether both describe the same inode, of the same type, on the same mount.
 func (i Info) Same(other Info) bool {
 	return i.Inode == other.Inode && i.Mount == other.Mount && i.Type() == other.Type()
 }
@@ -121,8 +121,8 @@ func (d Dir) RenameNew(name string, to Dir, newName string) error {
 	return d.Rename(name, to, newName)
 }
 
-// Displace moves an entry to a name that is held by one of any type, and leaves
-// that one in d. Where the filesystem can swap, the name is never vacant.
+// Displace moves an entry over an existing one of any type, and leaves the old one in d. Where the
+// filesystem can exchange two names, newName exists at every moment.
 func (d Dir) Displace(name string, to Dir, newName string) error {
 	err := retry(func() error { return exchange(d, name, to, newName) })
 	if !unsupported(err) {
@@ -152,8 +152,8 @@ func (d Dir) Chown(name string, uid, gid uint32) error {
 	return retry(func() error { return unix.Fchownat(int(d), name, int(uid), int(gid), unix.AT_SYMLINK_NOFOLLOW) })
 }
 
-// ChmodOwn sets the mode of an entry that cannot be opened. Unlike the other
-// calls it would follow a symlink, so root must keep it to private directories.
+// ChmodOwn sets the mode of an entry that cannot be opened. It follows a symlink, so root must use it
+// only in directories that no one else can write to.
 func (d Dir) ChmodOwn(name string, mode uint32) error {
 	return retry(func() error { return unix.Fchmodat(int(d), name, mode&0o7777, 0) })
 }
@@ -192,7 +192,8 @@ func (d Dir) Names() ([]string, error) {
 // ErrMount reports a mount point that a removal stopped at.
 var ErrMount = errors.New("another filesystem is mounted there")
 
-// RemoveAll removes an entry and all in it, read-only directories too. It enters no other mount.
+// RemoveAll removes an entry and everything in it, read-only directories included. It does not descend
+// into another mount.
 func (d Dir) RemoveAll(name string) error {
 	info, err := d.Lstat(name)
 	if err == nil && info.IsDir() {
@@ -214,7 +215,7 @@ func (d Dir) empty(name string, info Info) error {
 		return ErrMount
 	}
 	if info.Mode&0o700 != 0o700 && os.Geteuid() != 0 {
-		_ = d.ChmodOwn(name, 0o700) // if it is another's, what follows says so
+		_ = d.ChmodOwn(name, 0o700) // if another user owns it, the calls below report that
 	}
 	sub, err := d.OpenDir(name)
 	if err != nil {

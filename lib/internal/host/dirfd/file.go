@@ -8,7 +8,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 )
 
-// File is an open file. Unlike os.File it costs no system call beyond those asked for.
+// File is an open file descriptor. Unlike os.File, it makes no extra system calls.
 type File int
 
 // ReadAt implements io.ReaderAt.
@@ -52,10 +52,10 @@ func (f File) Chmod(mode uint32) error {
 	return retry(func() error { return unix.Fchmod(int(f), mode&0o7777) })
 }
 
-// Close reports write errors that a network filesystem has held back.
+// Close closes the file. A network filesystem may report write errors only here.
 func (f File) Close() error { return unix.Close(int(f)) }
 
-// SyncDir puts the names in a directory on disk.
+// SyncDir fsyncs a directory, so that new and renamed entries in it survive a power loss.
 func SyncDir(path string) error { return atomicfile.SyncDir(path) }
 
 func fromStat(st *unix.Stat_t) Info {
@@ -66,5 +66,5 @@ func fromStat(st *unix.Stat_t) Info {
 	}
 }
 
-// widen evens out the fields of stat whose types differ between platforms.
+// widen converts the fields of stat whose types differ between platforms.
 func widen[T int32 | uint16 | uint32 | uint64](n T) uint64 { return uint64(n) }

@@ -12,7 +12,7 @@ import (
 // CanSyncFS says whether File.SyncFS makes a whole filesystem durable.
 const CanSyncFS = false
 
-// OpenPath opens a directory to name entries in it.
+// OpenPath opens a directory as a base for calls on its entries.
 func OpenPath(path string) (Dir, error) { return Cwd.OpenDir(path) }
 
 // Lstat describes an entry.
@@ -53,7 +53,8 @@ func exchange(from Dir, name string, to Dir, newName string) error {
 // Mknod makes a FIFO or a device. macOS can do that by path only.
 func (d Dir) Mknod(name string, mode uint32, device uint64) error {
 	dir := new([unix.PathMax]byte)
-	if _, _, errno := unix.Syscall(unix.SYS_FCNTL, uintptr(d), unix.F_GETPATH, uintptr(unsafe.Pointer(dir))); errno != 0 {
+	_, _, errno := unix.Syscall(unix.SYS_FCNTL, uintptr(d), unix.F_GETPATH, uintptr(unsafe.Pointer(dir)))
+	if errno != 0 {
 		return errno
 	}
 	path := filepath.Join(unix.ByteSliceToString(dir[:]), name)
@@ -74,7 +75,7 @@ func (f File) Sync() error {
 	return retry(func() error { return unix.Fsync(int(f)) })
 }
 
-// SyncFS is not to be had on macOS.
+// SyncFS is not supported on macOS.
 func (File) SyncFS() error { return errors.ErrUnsupported }
 
 // Inherit is always true: inherited ACLs are not looked at on macOS.
@@ -83,7 +84,7 @@ func Inherit(_, _ string) bool { return true }
 // Now is the earliest ctime that a change made from now on can get.
 func Now() int64 { return time.Now().UnixNano() }
 
-// BootID differs after every boot. It is empty where that cannot be told.
+// BootID differs after every boot. It is empty if the system does not provide one.
 func BootID() string {
 	id, _ := unix.Sysctl("kern.bootsessionuuid")
 	return id

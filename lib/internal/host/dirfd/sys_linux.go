@@ -10,7 +10,7 @@ import (
 // CanSyncFS says whether File.SyncFS makes a whole filesystem durable.
 const CanSyncFS = true
 
-// OpenPath opens a directory only to name entries in it, which needs no read permission.
+// OpenPath opens a directory only as a base for calls on its entries, which needs no read permission.
 func OpenPath(path string) (Dir, error) {
 	fd, err := Cwd.open(path, unix.O_PATH|unix.O_DIRECTORY, 0)
 	return Dir(fd), err
@@ -24,7 +24,8 @@ func (d Dir) Lstat(name string) (Info, error) {
 // Stat describes the file.
 func (f File) Stat() (Info, error) { return statx(int(f), "", unix.AT_EMPTY_PATH) }
 
-// statx tells bind mounts apart, which stat cannot; old kernels and seccomp profiles lack it.
+// statx can tell bind mounts apart, which stat cannot. It falls back to stat on old kernels, and under
+// seccomp profiles that forbid it.
 func statx(fd int, name string, flags int) (Info, error) {
 	var x unix.Statx_t
 	err := retry(func() error { return unix.Statx(fd, name, flags, unix.STATX_BASIC_STATS|unix.STATX_MNT_ID, &x) })
@@ -79,7 +80,7 @@ func (d Dir) Mknod(name string, mode uint32, device uint64) error {
 // StartSync starts writing the file out, so that a later Sync has less to wait for.
 func (f File) StartSync() { _ = unix.SyncFileRange(int(f), 0, 0, unix.SYNC_FILE_RANGE_WRITE) }
 
-// Sync returns once the file is on disk, or its filesystem has no such notion.
+// Sync returns once the file is on disk. A filesystem without fsync is not an error.
 func (f File) Sync() error {
 	if err := retry(func() error { return unix.Fsync(int(f)) }); !unsupported(err) {
 		return err
@@ -106,11 +107,11 @@ func Inherit(a, b string) bool {
 // Now is the earliest ctime that a change made from now on can get.
 func Now() int64 {
 	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // zero errs on the safe side
+	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // on failure, zero means that no receipt is written
 	return now.Nano()
 }
 
-// BootID differs after every boot. It is empty where that cannot be told.
+// BootID differs after every boot. It is empty if the system does not provide one.
 func BootID() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return string(id)

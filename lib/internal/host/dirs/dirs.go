@@ -28,7 +28,7 @@ func Cache(flag string, getenv func(string) string) (string, error) {
 func (k kind) open(dir string, getenv func(string) string) (string, error) {
 	var err error
 	if dir == "" {
-		dir, err = k.fallback(os.Geteuid(), getenv, "/var/tmp")
+		dir, err = k.defaultPath(os.Geteuid(), getenv, "/var/tmp")
 	}
 	if err == nil {
 		dir, err = filepath.Abs(dir)
@@ -37,12 +37,13 @@ func (k kind) open(dir string, getenv func(string) string) (string, error) {
 		err = os.MkdirAll(dir, 0o700)
 	}
 	if err != nil {
-		return "", hint.With(fmt.Errorf("open the %s directory: %w", k.name, err), "choose another with --%s-dir", k.name)
+		return "", hint.With(fmt.Errorf("open the %s directory: %w", k.name, err),
+			"choose another with --%s-dir", k.name)
 	}
 	return dir, nil
 }
 
-func (k kind) fallback(uid int, getenv func(string) string, tmp string) (string, error) {
+func (k kind) defaultPath(uid int, getenv func(string) string, tmp string) (string, error) {
 	if uid == 0 {
 		return k.system, nil
 	}
@@ -55,7 +56,8 @@ func (k kind) fallback(uid int, getenv func(string) string, tmp string) (string,
 			return filepath.Join(home, k.underHome, "stretcher"), nil
 		}
 	}
-	// Anyone can make this name first, so it counts only if it is ours alone.
+	// Any user could have created this directory first, so it is used only if we own it and it is
+	// private.
 	base := filepath.Join(tmp, "stretcher-"+strconv.Itoa(uid))
 	if err := os.Mkdir(base, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err

@@ -31,7 +31,8 @@ func TestRootIgnoresItsHomeAndOthersARelativeXDGPath(t *testing.T) {
 	uid, home := plainUser(t)
 	env := map[string]string{"HOME": home, "XDG_STATE_HOME": "relative"}
 	for uid, want := range map[int]string{0: "/system", uid: home + "/.local/state/stretcher"} {
-		if got, err := sample.fallback(uid, func(name string) string { return env[name] }, t.TempDir()); err != nil || got != want {
+		got, err := sample.defaultPath(uid, func(name string) string { return env[name] }, t.TempDir())
+		if err != nil || got != want {
 			t.Errorf("uid %d: got %q, %v; want %q", uid, got, err, want)
 		}
 	}
@@ -41,7 +42,7 @@ func TestTheTemporaryPlaceMustBePrivate(t *testing.T) {
 	uid, own := plainUser(t)
 	tmp := t.TempDir()
 	base := filepath.Join(tmp, "stretcher-"+strconv.Itoa(uid))
-	find := func() (string, error) { return sample.fallback(uid, func(string) string { return "" }, tmp) }
+	find := func() (string, error) { return sample.defaultPath(uid, func(string) string { return "" }, tmp) }
 
 	must(t, os.Symlink(own, base))
 	if got, err := find(); err == nil {

@@ -13,17 +13,17 @@ import (
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// Probe asks once, and returns why the service is not healthy.
+// Probe checks the service once, and returns an error if it is not healthy.
 type Probe func(context.Context) error
 
 var errNoAnswer = errors.New("no answer in time")
 
-// Await probes until a run of passes has lasted h.Stable. That run must begin
-// within h.Timeout; a failure before then starts it again.
+// Await probes until the service has passed without a failure for h.Stable. The first of those passes
+// must come within h.Timeout; a failure before then restarts the count.
 func Await(ctx context.Context, h job.Health, probe Probe) error {
 	timeout, stable := time.Duration(h.Timeout), time.Duration(h.Stable)
 	deadline := time.Now().Add(timeout)
-	var since time.Time // when the present run of passes began
+	var since time.Time // the time of the first pass since the last failure
 	var last error
 	relapsed := false
 	for {
@@ -39,7 +39,7 @@ func Await(ctx context.Context, h job.Health, probe Probe) error {
 			since = now
 		case err != nil:
 			relapsed, since = relapsed || !since.IsZero(), time.Time{}
-			if last == nil || !errors.Is(err, errNoAnswer) { // the deadline cuts the last probe short
+			if last == nil || !errors.Is(err, errNoAnswer) { // prefer a real error to a probe cut short
 				last = err
 			}
 		}
@@ -63,7 +63,7 @@ func Await(ctx context.Context, h job.Health, probe Probe) error {
 	}
 }
 
-// hangLimit frees a probe from a socket that accepts and never answers, as a service that is starting may have.
+// hangLimit bounds one request. A service that is starting may accept a connection and never answer.
 const hangLimit = 10 * time.Second
 
 // HTTP passes on a 2xx status, after redirects. It uses no proxy, and a new
@@ -79,7 +79,8 @@ func HTTP(address string) Probe {
 		}
 		response, err := client.Do(request)
 		if failure, ok := errors.AsType[*url.Error](err); ok {
-			if err = failure.Err; ctx.Err() != nil {
+			err = failure.Err
+			if ctx.Err() != nil {
 				err = context.Cause(ctx)
 			}
 		}

@@ -17,10 +17,10 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 )
 
-// killAfter is how long a hook that is being ended gets between SIGTERM and SIGKILL.
+// killAfter is the time between SIGTERM and SIGKILL when a hook is stopped.
 const killAfter = 5 * time.Second
 
-// Hook is one command and its surroundings.
+// Hook is a shell command with its environment, timeout and streams.
 type Hook struct {
 	Command string
 	Env     []string
@@ -42,13 +42,14 @@ func Label(list string, index int, command string) string {
 	return label
 }
 
-// Run waits for the shell alone, not for what that leaves running. At the
-// timeout, or when ctx ends, it ends the shell's whole process group.
+// Run runs the command. It waits for the shell only, not for background processes that the shell
+// starts. On timeout, or when ctx ends, it kills the shell's whole process group.
 func (h Hook) Run(ctx context.Context) error {
 	if h.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, h.Timeout,
-			hint.With(fmt.Errorf("timed out after %s", h.Timeout), "allow more with commands.timeout or --hook-timeout"))
+		timedOut := hint.With(fmt.Errorf("timed out after %s", h.Timeout),
+			"allow more with commands.timeout or --hook-timeout")
+		ctx, cancel = context.WithTimeoutCause(ctx, h.Timeout, timedOut)
 		defer cancel()
 	}
 	if err := context.Cause(ctx); err != nil {
@@ -61,7 +62,7 @@ func (h Hook) Run(ctx context.Context) error {
 	if err == nil {
 		err = cmd.Start()
 	}
-	streams.started()
+	streams.closeChildEnds()
 	if err != nil {
 		return fmt.Errorf("start: %w", err)
 	}
@@ -72,13 +73,13 @@ func (h Hook) Run(ctx context.Context) error {
 	case err := <-done:
 		return describe(err)
 	case <-ctx.Done():
-		endGroup(cmd.Process.Pid, done)
+		killGroup(cmd.Process.Pid, done)
 		return context.Cause(ctx)
 	}
 }
 
-// shell runs in a session of its own. That makes it a process group, keeps a
-// Ctrl-C meant for the deploy from it, and makes a password prompt fail, not hang.
+// shell prepares sh in a new session. The hook then has its own process group, does not get a Ctrl-C
+// meant for the deploy, and has no terminal, so a password prompt fails instead of hanging.
 func shell(command string) *exec.Cmd {
 	path, err := exec.LookPath("sh")
 	if err != nil {
@@ -87,7 +88,7 @@ func shell(command string) *exec.Cmd {
 	return &exec.Cmd{Path: path, Args: []string{"sh", "-c", command}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 }
 
-func endGroup(leader int, done <-chan error) {
+func killGroup(leader int, done <-chan error) {
 	_ = unix.Kill(-leader, unix.SIGTERM)
 	for end := time.Now().Add(killAfter); time.Now().Before(end) && unix.Kill(-leader, 0) == nil; {
 		time.Sleep(10 * time.Millisecond)
@@ -95,7 +96,7 @@ func endGroup(leader int, done <-chan error) {
 	_ = unix.Kill(-leader, unix.SIGKILL)
 	select {
 	case <-done:
-	case <-time.After(killAfter): // beyond our rights, or stuck in the kernel
+	case <-time.After(killAfter): // we may not signal it, or it is stuck in the kernel
 	}
 }
 
@@ -112,8 +113,8 @@ type killed struct{ signal syscall.Signal }
 
 func (k killed) Error() string { return "killed by " + unix.SignalName(k.signal) }
 
-// Stopped reports whether err is that of a hook that SIGTERM, SIGINT or SIGHUP
-// ended: the shell itself, or its last command.
+// Stopped reports whether err says that SIGTERM, SIGINT or SIGHUP ended the hook's shell or its last
+// command.
 func Stopped(err error) bool {
 	k, _ := errors.AsType[killed](err)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
@@ -124,9 +125,9 @@ func Stopped(err error) bool {
 
 // streams are the pipes between a hook and this process.
 type streams struct {
-	theirs []*os.File
-	stdin  *os.File
-	relays []*relay
+	childEnds []*os.File
+	stdin     *os.File
+	relays    []*relay
 }
 
 func (h Hook) connect(cmd *exec.Cmd) (*streams, error) {
@@ -139,15 +140,15 @@ func (h Hook) connect(cmd *exec.Cmd) (*streams, error) {
 		if err != nil {
 			return s, err
 		}
-		s.theirs, s.relays = append(s.theirs, w), append(s.relays, startRelay(r, to))
+		s.childEnds, s.relays = append(s.childEnds, w), append(s.relays, startRelay(r, to))
 	}
-	cmd.Stderr, cmd.Stdout = s.theirs[0], s.theirs[len(s.theirs)-1]
+	cmd.Stderr, cmd.Stdout = s.childEnds[0], s.childEnds[len(s.childEnds)-1]
 	if h.Stdin != nil {
 		r, w, err := os.Pipe()
 		if err != nil {
 			return s, err
 		}
-		s.theirs, s.stdin, cmd.Stdin = append(s.theirs, r), w, r
+		s.childEnds, s.stdin, cmd.Stdin = append(s.childEnds, r), w, r
 		go func() {
 			_, _ = io.Copy(w, h.Stdin) // the hook may leave it unread
 			_ = w.Close()
@@ -156,8 +157,8 @@ func (h Hook) connect(cmd *exec.Cmd) (*streams, error) {
 	return s, nil
 }
 
-func (s *streams) started() {
-	for _, f := range s.theirs {
+func (s *streams) closeChildEnds() {
+	for _, f := range s.childEnds {
 		_ = f.Close()
 	}
 }

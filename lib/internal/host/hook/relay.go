@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	// linger is how long output is awaited after the shell has ended, if something still holds the pipe.
+	// linger is how long to wait for output after the shell exits, if a background process still holds
+	// the pipe.
 	linger = 100 * time.Millisecond
-	// pipeLimit is the most that a pipe can be made to hold.
+	// pipeLimit is the largest capacity that a pipe can be given.
 	pipeLimit = 1 << 20
 )
 
@@ -40,7 +41,7 @@ func startRelay(pipe *os.File, to io.Writer) *relay {
 	return r
 }
 
-// write drops errors: a hook must not fail because no one is listening.
+// write ignores errors: a hook must not fail because the log's reader is gone.
 func (r *relay) write(p []byte) {
 	if len(p) > 0 {
 		_, _ = r.to.Write(p)
@@ -48,12 +49,12 @@ func (r *relay) write(p []byte) {
 	}
 }
 
-// finish is called when the shell has ended.
+// finish copies the remaining output after the shell has exited, and closes the pipe.
 func (r *relay) finish() {
 	_ = r.pipe.SetReadDeadline(time.Now().Add(linger))
 	if err := <-r.done; !errors.Is(err, io.EOF) {
 		r.flush()
-		adopt(r.pipe)
+		discardInBackground(r.pipe)
 	}
 	_ = r.pipe.Close()
 	if log, ok := r.to.(interface{ EndLine() }); ok && r.last != '\n' {
@@ -61,7 +62,7 @@ func (r *relay) finish() {
 	}
 }
 
-// flush takes what is still in the pipe because our own reader was slow.
+// flush copies what was still in the pipe when the read deadline passed.
 func (r *relay) flush() {
 	raw, err := r.pipe.SyscallConn()
 	if err != nil {
@@ -74,9 +75,9 @@ func (r *relay) flush() {
 	})
 }
 
-// adopt leaves the pipe to a reader that discards what a daemon prints and ends
-// with it. With no reader, the daemon's next write would kill it.
-func adopt(pipe *os.File) {
+// discardInBackground hands the pipe to a process that discards its data until the last writer exits.
+// Without a reader, a daemon that the hook started would die of SIGPIPE at its next write.
+func discardInBackground(pipe *os.File) {
 	reader := shell("cat; while read -r _; do :; done")
 	reader.Stdin, reader.Dir = pipe, "/"
 	if reader.Start() == nil {

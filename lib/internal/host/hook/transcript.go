@@ -7,12 +7,13 @@ import (
 	"sync"
 )
 
-// inMemory is how much of a transcript needs no disk, which may be the thing that failed.
+// inMemory is how much of a transcript is kept in memory. The failure that it tells of may be a full
+// disk.
 const inMemory = 1 << 20
 
 // Transcript keeps a log of any length for the hooks that read it on stdin.
 type Transcript struct {
-	Dir string // where the overflow goes, to a file without a name
+	Dir string // holds the unlinked file for what exceeds inMemory
 
 	mu       sync.Mutex
 	head     []byte
@@ -20,7 +21,7 @@ type Transcript struct {
 	size     int64
 }
 
-// Write never fails. What a full disk has no room for is lost.
+// Write never fails. If the disk is full, what exceeds inMemory is lost.
 func (t *Transcript) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -49,7 +50,7 @@ func (t *Transcript) Reader() io.Reader {
 	return io.MultiReader(bytes.NewReader(t.head), io.NewSectionReader(t.overflow, 0, t.size))
 }
 
-// Close frees the overflow.
+// Close releases the temporary file.
 func (t *Transcript) Close() {
 	if t.overflow != nil {
 		_ = t.overflow.Close()

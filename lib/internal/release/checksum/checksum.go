@@ -49,7 +49,7 @@ func (s Sum) NewHash() hash.Hash {
 	}
 }
 
-// Mismatch is the error for data that does not have the digest it should.
+// Mismatch is the error for data whose digest is not the expected one.
 type Mismatch struct{ Want, Got Sum }
 
 func (m Mismatch) Error() string {

@@ -31,7 +31,8 @@ func parseClass(text string) (set *byteSet, rest string, err error) {
 		if text == "" {
 			return nil, "", errors.New(`its "[" is never closed`)
 		}
-		if text, err = set.addMember(text); err != nil {
+		text, err = set.addItem(text)
+		if err != nil {
 			return nil, "", err
 		}
 	}
@@ -41,8 +42,8 @@ func parseClass(text string) (set *byteSet, rest string, err error) {
 	return set, text[1:], nil
 }
 
-// addMember adds the named class, range or single byte that text starts with.
-func (s *byteSet) addMember(text string) (rest string, err error) {
+// addItem adds the named class, range or single byte that text starts with.
+func (s *byteSet) addItem(text string) (rest string, err error) {
 	if inner, ok := strings.CutPrefix(text, "[:"); ok {
 		inner, rest, _ = strings.Cut(inner, "]")
 		if name, ok := strings.CutSuffix(inner, ":"); ok {

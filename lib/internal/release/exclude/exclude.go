@@ -28,7 +28,8 @@ type Filter struct {
 func New(fromFile []byte, patterns []string) (f *Filter, warnings []string, err error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), fromFile)
 	if err != nil || bytes.IndexByte(text, 0) >= 0 {
-		return nil, nil, hint.With(errors.New("the list of patterns is not text"), "save it as UTF-8, with one pattern a line")
+		return nil, nil, hint.With(errors.New("the list of patterns is not text"),
+			"save it as UTF-8, with one pattern a line")
 	}
 	var all []string
 	for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
@@ -38,18 +39,18 @@ func New(fromFile []byte, patterns []string) (f *Filter, warnings []string, err 
 	}
 	f = &Filter{patterns: append(all, patterns...)}
 	for _, pattern := range f.patterns {
-		doubt, err := f.add(pattern)
+		warning, err := f.add(pattern)
 		if err != nil {
 			return nil, nil, err
 		}
-		if doubt != "" {
-			warnings = append(warnings, fmt.Sprintf("pattern %q %s", pattern, doubt))
+		if warning != "" {
+			warnings = append(warnings, fmt.Sprintf("pattern %q %s", pattern, warning))
 		}
 	}
 	return f, warnings, nil
 }
 
-// Patterns returns all that the filter was made of, from which New makes the same again.
+// Patterns returns all of the filter's patterns. Passing them to New rebuilds the filter.
 func (f *Filter) Patterns() []string {
 	if f == nil {
 		return nil
@@ -57,8 +58,8 @@ func (f *Filter) Patterns() []string {
 	return f.patterns
 }
 
-// add appends one rule, and returns what is doubtful about it.
-func (f *Filter) add(line string) (doubt string, err error) {
+// add appends one rule, and returns a warning if it is unlikely to do what was meant.
+func (f *Filter) add(line string) (warning string, err error) {
 	switch {
 	case line == "":
 		return "", nil
@@ -66,7 +67,8 @@ func (f *Filter) add(line string) (doubt string, err error) {
 		f.rules = nil
 		return "", nil
 	case line == "+ " || line == "- ":
-		return "", hint.With(fmt.Errorf("rule %q has no pattern", line), "put a pattern after the sign, or remove the rule")
+		return "", hint.With(fmt.Errorf("rule %q has no pattern", line),
+			"put a pattern after the sign, or remove the rule")
 	case len(line) > maxPattern:
 		return "", fmt.Errorf("a pattern is longer than the limit of %d bytes", maxPattern)
 	}
@@ -79,10 +81,10 @@ func (f *Filter) add(line string) (doubt string, err error) {
 		return "matches nothing: " + err.Error(), nil // rsync accepts such a rule too
 	}
 	f.rules = append(f.rules, r)
-	return doubtAbout(pattern), nil
+	return warningFor(pattern), nil
 }
 
-func doubtAbout(pattern string) string {
+func warningFor(pattern string) string {
 	switch {
 	case strings.HasPrefix(pattern, "./"):
 		return `matches nothing: write "/" for the top, not "./"`
@@ -98,9 +100,9 @@ func doubtAbout(pattern string) string {
 	return ""
 }
 
-// Excluded reports whether the first rule that matches path excludes it. The
-// path is relative to the top and has no leading slash. Its parents are not
-// judged: the caller does not enter an excluded directory.
+// Excluded reports whether the first rule that matches path excludes it. The path is relative to the
+// top and has no leading slash. Its parents are not checked: the caller does not enter an excluded
+// directory.
 func (f *Filter) Excluded(path string, isDir bool) bool {
 	if f == nil || len(f.rules) == 0 || path == "" || path == "." {
 		return false

@@ -54,7 +54,9 @@ func TestFileComesFirstInAnyEncoding(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for path, want := range map[string]bool{"keep": false, "kept": true, "#a": false, ";b": false, "c": true, "#d": true} {
+		for path, want := range map[string]bool{
+			"keep": false, "kept": true, "#a": false, ";b": false, "c": true, "#d": true,
+		} {
 			if judge(f, path) != want {
 				t.Errorf("file %q, path %q: want excluded=%v", file, path, want)
 			}
@@ -110,11 +112,14 @@ func byDefinition(steps []step, text string) bool {
 	if s.kind != star && s.kind != doubleStar {
 		return text != "" && s.accepts(text[0]) && byDefinition(steps[1:], text[1:])
 	}
-	return byDefinition(steps[1:], text) || text != "" && (s.kind == doubleStar || text[0] != '/') && byDefinition(steps, text[1:])
+	return byDefinition(steps[1:], text) ||
+		text != "" && (s.kind == doubleStar || text[0] != '/') && byDefinition(steps, text[1:])
 }
 
 func FuzzExcluded(f *testing.F) {
-	for _, pattern := range []string{"*.pid", "/a/**/b*c", "+ a/***", `[!a-c\]][[:alpha:]]?`, "**a*/*b", "!\n#a\r- b/"} {
+	for _, pattern := range []string{
+		"*.pid", "/a/**/b*c", "+ a/***", `[!a-c\]][[:alpha:]]?`, "**a*/*b", "!\n#a\r- b/",
+	} {
 		f.Add(pattern, "a/xa/b/bc", true)
 	}
 	f.Fuzz(func(t *testing.T, rules, path string, isDir bool) {
@@ -126,7 +131,8 @@ func FuzzExcluded(f *testing.F) {
 			t.Fatal("excluded without a rule")
 		}
 		for _, r := range filter.rules {
-			if len(r.glob.steps) <= 12 && len(path) <= 20 && r.glob.matches([]byte(path)) != byDefinition(r.glob.steps, path) {
+			if len(r.glob.steps) <= 12 && len(path) <= 20 &&
+				r.glob.matches([]byte(path)) != byDefinition(r.glob.steps, path) {
 				t.Fatalf("rules %q disagree with their definition on %q", rules, path)
 			}
 		}

@@ -8,7 +8,7 @@ import (
 // glob is a compiled pattern. It matches bytes, not characters.
 type glob struct {
 	steps []step
-	tail  []byte // what every match ends with; most paths fail on this alone
+	tail  []byte // the literal suffix, which rules out most paths quickly
 }
 
 type step struct {
@@ -46,12 +46,14 @@ func compile(pattern string) (glob, error) {
 			s.kind = star
 		case s.char == '[':
 			var err error
-			if s.set, rest, err = parseClass(rest); err != nil {
+			s.set, rest, err = parseClass(rest)
+			if err != nil {
 				return glob{}, err
 			}
 			s.kind = oneOf
 		}
-		if g.tail = append(g.tail, s.char); s.kind != literal {
+		g.tail = append(g.tail, s.char)
+		if s.kind != literal {
 			g.tail = nil
 		}
 		g.steps, pattern = append(g.steps, s), rest
@@ -66,9 +68,9 @@ func (s step) accepts(c byte) bool {
 	return c != '/' && (s.kind == anyByte || s.set[c])
 }
 
-// matches reports whether the glob covers all of text. After a mismatch only the
-// latest * is given another byte, or else the latest **: whatever an earlier one
-// could take, these can take too. So the time is polynomial.
+// matches reports whether the glob matches all of text. After a mismatch it backtracks only to the
+// latest *, or else to the latest **, because these can absorb whatever an earlier one could. That
+// keeps the time polynomial.
 func (g *glob) matches(text []byte) bool {
 	type place struct{ step, text int }
 	var at, afterStar, afterDouble place // a step of 0 means that there is no such star

@@ -28,7 +28,8 @@ func TestAgreesWithRsync(t *testing.T) {
 	plant(t, top, 3)
 
 	rapid.Check(t, func(t *rapid.T) {
-		fromFile := strings.Join(rapid.SliceOfN(rules(), 0, 2).Draw(t, "file"), rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "newline"))
+		fromFile := strings.Join(rapid.SliceOfN(rules(), 0, 2).Draw(t, "file"),
+			rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "newline"))
 		patterns := rapid.SliceOfN(rules(), 1, 4).Draw(t, "patterns")
 		f, _, err := New([]byte(fromFile), patterns)
 		if err != nil {
@@ -48,8 +49,10 @@ func TestAgreesWithRsync(t *testing.T) {
 
 func rules() *rapid.Generator[string] {
 	piece := rapid.SampledFrom([]string{
-		"a", "a", "b", "ab", ".", "é", "/", "/", "/", "*", "*", "**", "***", "?", "??", `\`, `\*`, "!", "#", "-", "[", "]",
-		"[ab]", "[!a]", "[^b]", "[a-c]", "[c-a]", "[]a]", "[a-]", `[\]]`, "[a/]", "[[:alpha:]]", "[[:punct:]-b]", "[[:a]", "[[:no:]]",
+		"a", "a", "b", "ab", ".", "é", "/", "/", "/", "*", "*", "**", "***", "?", "??", `\`, `\*`, "!", "#", "-", "[",
+		"]",
+		"[ab]", "[!a]", "[^b]", "[a-c]", "[c-a]", "[]a]", "[a-]", `[\]]`, "[a/]", "[[:alpha:]]", "[[:punct:]-b]",
+		"[[:a]", "[[:no:]]",
 	})
 	return rapid.Custom(func(t *rapid.T) string {
 		sign := rapid.SampledFrom([]string{"", "", "", "- ", "+ "}).Draw(t, "sign")
@@ -63,8 +66,11 @@ func plant(t *testing.T, dir string, depth int) {
 		var err error
 		if isDir := name == "a" || name == "ab" || name == "b" && depth%2 == 0; !isDir || depth == 0 {
 			err = os.WriteFile(path, nil, 0o600)
-		} else if err = os.Mkdir(path, 0o700); err == nil {
-			plant(t, path, depth-1)
+		} else {
+			err = os.Mkdir(path, 0o700)
+			if err == nil {
+				plant(t, path, depth-1)
+			}
 		}
 		if err != nil {
 			t.Fatal(err)

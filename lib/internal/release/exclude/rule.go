@@ -5,15 +5,15 @@ import (
 	"strings"
 )
 
-// rule is a glob together with the part of a path that it is held against.
+// rule is a glob and the part of a path that it is matched against.
 type rule struct {
 	glob    glob
 	include bool
 	dirOnly bool
 
-	components int  // the last so many components; 0 is the whole path
-	slashFirst bool // the path with a slash before it, so that "**/x" finds a top-level x
-	slashLast  bool // a directory with a slash after it, so that "dir/***" finds dir
+	components int  // how many trailing components to match; 0 is the whole path
+	slashFirst bool // match with a leading slash, so that "**/x" finds a top-level x
+	slashLast  bool // match a directory with a trailing slash, so that "dir/***" finds dir
 }
 
 func newRule(pattern string, include bool) (rule, error) {
@@ -35,7 +35,7 @@ func newRule(pattern string, include bool) (rule, error) {
 	return r, err
 }
 
-// matches judges a path that has a slash added at each end.
+// matches tests a path that has a slash added at each end.
 func (r *rule) matches(framed []byte, isDir bool) bool {
 	if r.dirOnly && !isDir {
 		return false
@@ -52,7 +52,8 @@ func (r *rule) matches(framed []byte, isDir bool) bool {
 	}
 	start := len(text)
 	for range r.components {
-		if start = bytes.LastIndexByte(text[:start], '/'); start < 0 {
+		start = bytes.LastIndexByte(text[:start], '/')
+		if start < 0 {
 			return false
 		}
 	}

@@ -8,10 +8,10 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// maxDepth ends an alias that contains itself.
+// maxDepth limits the nesting of aliases, which stops one that contains itself.
 const maxDepth = 50
 
-// setter decodes the value of the key with this dotted name into its place.
+// setter decodes a key's value into a field. key is the dotted name, for messages.
 type setter func(key string, value *yaml.Node) error
 
 // keys are the keys of one block.
@@ -39,7 +39,7 @@ func (d *document) block(known keys) setter {
 	}
 }
 
-// optional decodes a block that asks for something by being there.
+// optional decodes a block whose presence turns a feature on, even if it is empty.
 func optional[T any](d *document, into **T, known func(*T) keys) setter {
 	return func(key string, n *yaml.Node) error {
 		if *into == nil {
@@ -49,9 +49,8 @@ func optional[T any](d *document, into **T, known func(*T) keys) setter {
 	}
 }
 
-// eachEntry visits a mapping in the order in which yaml.v2, which the original
-// stretcher reads with, assigns it: whatever comes later wins, through << too,
-// and a block that comes twice is merged.
+// eachEntry visits a mapping's keys in the order in which the original stretcher's parser, yaml.v2,
+// assigns them: a later key wins, even one merged in with <<, and a repeated block is merged.
 func (d *document) eachEntry(key string, n *yaml.Node, visit func(entry) error) error {
 	given := map[string]bool{}
 	return d.flatten(key, n, false, func(e entry) error {
@@ -78,9 +77,11 @@ func (d *document) flatten(key string, n *yaml.Node, merged bool, visit func(ent
 			}
 			return nil
 		case n.Kind != yaml.MappingNode && key == "":
-			return d.fail(n.Line, "", "expected keys such as src, dest and commands", `a manifest is YAML or JSON with one "key: value" a line`)
+			return d.fail(n.Line, "", "expected keys such as src, dest and commands",
+				`a manifest is YAML or JSON with one "key: value" a line`)
 		case n.Kind != yaml.MappingNode:
-			return d.fail(n.Line, key, "expected keys with values", `write one "key: value" a line, indented below it and without a dash`)
+			return d.fail(n.Line, key, "expected keys with values",
+				`write one "key: value" a line, indented below it and without a dash`)
 		}
 		for pair := range slices.Chunk(n.Content, 2) {
 			name, err := d.scalar(key, pair[0])
@@ -97,23 +98,26 @@ func (d *document) flatten(key string, n *yaml.Node, merged bool, visit func(ent
 	})
 }
 
-// follow calls visit with n, or with what n is an alias of, and charges for it.
+// follow calls visit with n, or with its target if n is an alias, and subtracts its size from the
+// budget.
 func (d *document) follow(key string, n *yaml.Node, visit func(*yaml.Node) error) error {
 	if n.Kind == yaml.AliasNode {
-		if d.depth++; d.depth > maxDepth {
+		d.depth++
+		if d.depth > maxDepth {
 			return d.fail(n.Line, key, "an alias contains itself, or is nested too deeply", "write the value out")
 		}
 		defer func() { d.depth-- }()
 		n = n.Alias
 	}
-	if d.budget -= len(n.Value) + 1; d.budget < 0 {
+	d.budget -= len(n.Value) + 1
+	if d.budget < 0 {
 		return tooLarge("once its aliases are expanded")
 	}
 	return visit(n)
 }
 
-// unknownKey fails for what looks like a mistake, and warns of the rest. Keys
-// that start with x-, or are there to hold an anchor, are the author's own.
+// unknownKey fails for a key that looks misspelled or misplaced, and warns about other unknown keys.
+// Keys that start with x-, or that only hold an anchor, are ignored silently.
 func (d *document) unknownKey(parent string, e entry, known keys) error {
 	anchored := e.value.Anchor != ""
 	if strings.HasPrefix(e.name, "x-") || anchored && strings.IndexAny(e.name, "._") == 0 {

@@ -11,7 +11,7 @@ import (
 
 const maxWarnings = 20
 
-// document is one manifest while it is read. It knows where things are, for messages.
+// document is a manifest being parsed. It tracks line numbers for error messages.
 type document struct {
 	templated bool
 
@@ -90,7 +90,8 @@ func (d *document) from(line, column int) []rune {
 	return d.lines[line-1][column-1:]
 }
 
-// shown makes a key or a pattern safe for a message: one that a template made may be a secret.
+// shown makes a key or a pattern safe to print. One that came from a template may be a secret, and is
+// hidden.
 func (d *document) shown(text string) string {
 	if d.templated && len(d.warnings) > maxWarnings && len(d.written) > 1<<16 {
 		return "…" // searching a large text for each of very many keys would take minutes

@@ -15,8 +15,10 @@ var (
 	// preamble is a line that comes before a document's content.
 	preamble = regexp.MustCompile(`^(\s*(#.*)?|%.*|---\s*(#.*)?)$`)
 	// valueAndComment divides what follows a key's colon.
-	valueAndComment = regexp.MustCompile(`^([ \t]*)(?:\{\{.*?\}\}|"(?:[^"\\]|\\.)*"|'[^']*'|[^\s#]|\b#|[ \t]+[^\s#])*?([ \t]+#.*)?\s*$`)
-	flowToken       = regexp.MustCompile(`(?s)(?m:(?:^|\s)#[^\n]*)|"(?:\{\{.*?\}\}|[^"\\]|\\.)*"|'[^']*'|\{\{.*?\}\}|[{}\[\],]`)
+	valueAndComment = regexp.MustCompile(
+		`^([ \t]*)(?:\{\{.*?\}\}|"(?:[^"\\]|\\.)*"|'[^']*'|[^\s#]|\b#|[ \t]+[^\s#])*?([ \t]+#.*)?\s*$`)
+	flowToken = regexp.MustCompile(
+		`(?s)(?m:(?:^|\s)#[^\n]*)|"(?:\{\{.*?\}\}|[^"\\]|\\.)*"|'[^']*'|\{\{.*?\}\}|[{}\[\],]`)
 )
 
 // Fill returns a manifest's text with src and checksum set. All else stays as
@@ -27,20 +29,21 @@ func Fill(data []byte, src, sum string) (filled []byte, warnings []string, err e
 	if err != nil {
 		return nil, nil, err
 	}
-	// Keys that are missing go last, so that the lines of messages are the author's.
-	// Where a template or the document's end is in the way, they go first.
+	// Missing keys are added at the end, so that line numbers in messages match the author's file. If
+	// a template or a document end marker prevents that, they are added at the start.
 	for _, last := range []bool{true, false} {
 		filled = []byte(setKey(setKey(text, "src", src, last), "checksum", sum, last))
-		m, doubts, fault := Preview(filled)
-		if fault == nil && (m.Src == src && m.Checksum == sum || slices.Contains(doubts, shapeUnknown)) {
-			return filled, doubts, nil
+		m, warned, fault := Preview(filled)
+		if fault == nil && (m.Src == src && m.Checksum == sum || slices.Contains(warned, shapeUnknown)) {
+			return filled, warned, nil
 		}
 		if last {
-			warnings, err = doubts, fault
+			warnings, err = warned, fault
 		}
 	}
 	if err == nil {
-		err = hint.With(errors.New("src and checksum cannot be filled in"), "leave both out, or write each on a line of its own, outside any {{ if }}")
+		err = hint.With(errors.New("src and checksum cannot be filled in"),
+			"leave both out, or write each on a line of its own, outside any {{ if }}")
 	}
 	return nil, warnings, err
 }
@@ -81,15 +84,17 @@ func replaceValues(lines []string, indent, key, value string) (out []string, fou
 		switch parts := start.FindStringSubmatch(line); {
 		case parts != nil:
 			space, comment := " ", ""
-			if rest := valueAndComment.FindStringSubmatch(parts[2]); strings.HasPrefix(strings.TrimSpace(parts[2]), "#") {
+			rest := valueAndComment.FindStringSubmatch(parts[2])
+			if strings.HasPrefix(strings.TrimSpace(parts[2]), "#") {
 				comment = parts[2]
 			} else if rest != nil && strings.TrimSpace(parts[2]) != "" {
 				space, comment = rest[1], rest[2]
 			}
 			line, found, inValue = parts[1]+space+value+comment, true, true
 		case content == "" || content[0] == '#':
-		case inValue && strings.HasPrefix(line, indent+" ") && !leadingKey.MatchString(line) && !blockAction.MatchString(line):
-			continue // the old value goes on
+		case inValue && strings.HasPrefix(line, indent+" ") && !leadingKey.MatchString(line) &&
+			!blockAction.MatchString(line):
+			continue // a continuation line of the old value
 		default:
 			inValue = false
 		}

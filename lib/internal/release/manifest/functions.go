@@ -17,8 +17,9 @@ type unsetError string
 
 func (e unsetError) Error() string { return "must_env: " + string(e) + " is not set" }
 
-// functions are what a template can call. Those that build strings, the built-in
-// ones included, pay from a budget first: variables could double a string for ever.
+// functions are what a template can call. Those that build strings, the built-in ones included, first
+// subtract their size from a budget. Otherwise a template could exhaust memory by doubling a variable
+// again and again.
 type functions struct {
 	doc       *document
 	lookupEnv func(string) (string, bool)
@@ -39,7 +40,7 @@ func (f *functions) table() template.FuncMap {
 	}
 }
 
-// env gives the first variable that has a value, or else its last argument.
+// env returns the value of the first variable that is not empty, or else its last argument.
 func (f *functions) env(first string, more ...string) string {
 	names := append([]string{first}, more...)
 	for _, name := range names {
@@ -48,7 +49,8 @@ func (f *functions) env(first string, more ...string) string {
 		}
 	}
 	if len(more) == 0 {
-		f.doc.warn(0, "env", f.doc.shown(first)+" has no value and no default, so its name is used; must_env would fail instead")
+		f.doc.warn(0, "env",
+			f.doc.shown(first)+" has no value and no default, so its name is used; must_env would fail instead")
 	}
 	return names[len(more)]
 }
@@ -111,7 +113,8 @@ func (f *functions) metered(build func(...any) string) func(...any) (string, err
 }
 
 func (f *functions) spend(bytes int) error {
-	if f.budget -= bytes; f.budget < 0 {
+	f.budget -= bytes
+	if f.budget < 0 {
 		return errTooLarge
 	}
 	return nil

@@ -66,8 +66,8 @@ func (d *document) decode(root *yaml.Node) (*job.Manifest, error) {
 	return m, err
 }
 
-// misplaced maps keys that are at the wrong depth, or go by another name, to the
-// key meant. To ignore one of them would skip a hook or delete a protected file.
+// misplaced maps keys that are at the wrong depth, or have a wrong name, to the key that was meant.
+// Ignoring one of them would skip a hook or delete a protected file.
 var misplaced = map[string]string{
 	"pre":                    "commands.pre",
 	"post":                   "commands.post",

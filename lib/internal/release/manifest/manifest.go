@@ -15,7 +15,7 @@ import (
 // and aliases are expanded.
 const MaxSize = 1 << 20
 
-// Release names a manifest by its bytes, as they were downloaded.
+// Release returns a release's ID: the start of the SHA-256 of its manifest, as downloaded.
 func Release(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:6])
@@ -46,31 +46,32 @@ func (d *document) read(lookupEnv func(string) (string, bool)) (*job.Manifest, e
 		return nil, err
 	}
 	if _, given := d.keyLines["src"]; given && m.Src == "" {
-		return nil, d.locate(invalid("src", "is empty", "give the archive's URL, or remove src to run only the commands"))
+		return nil, d.locate(invalid("src", "is empty",
+			"give the archive's URL, or remove src to run only the commands"))
 	}
 	if err := Validate(m); err != nil {
 		return nil, d.locate(err)
 	}
-	d.warnOfIdleKeys(m)
+	d.warnOfUnusedKeys(m)
 	return m, nil
 }
 
-func (d *document) warnOfIdleKeys(m *job.Manifest) {
-	idle := func(key string, set bool, why string) {
+func (d *document) warnOfUnusedKeys(m *job.Manifest) {
+	unused := func(key string, set bool, why string) {
 		if set {
 			d.warn(d.keyLines[key], key, "has no effect "+why)
 		}
 	}
-	idle("commands.rollback", len(m.Commands.Rollback) > 0 && m.Rollback == "", "without rollback: auto")
+	unused("commands.rollback", len(m.Commands.Rollback) > 0 && m.Rollback == "", "without rollback: auto")
 	switch {
 	case m.Src == "":
-		idle("keep", m.Keep != nil, "without src")
-		idle("dest_mode", m.DestMode != nil, "without src")
-		idle("excludes", len(m.Excludes) > 0, "without src")
-		idle("exclude_from", m.ExcludeFrom != "", "without src")
-		idle("sync_strategy", m.SyncStrategy != "", "without src")
+		unused("keep", m.Keep != nil, "without src")
+		unused("dest_mode", m.DestMode != nil, "without src")
+		unused("excludes", len(m.Excludes) > 0, "without src")
+		unused("exclude_from", m.ExcludeFrom != "", "without src")
+		unused("sync_strategy", m.SyncStrategy != "", "without src")
 	case m.SyncStrategy == job.Move:
-		idle("excludes", len(m.Excludes) > 0, "with sync_strategy mv")
-		idle("exclude_from", m.ExcludeFrom != "", "with sync_strategy mv")
+		unused("excludes", len(m.Excludes) > 0, "with sync_strategy mv")
+		unused("exclude_from", m.ExcludeFrom != "", "with sync_strategy mv")
 	}
 }

@@ -54,31 +54,36 @@ func TestSpellingsGiveTheSameManifest(t *testing.T) {
 	}
 	with := func(old, new string) string { return strings.Replace(clean, old, new, 1) }
 	for name, text := range map[string]string{
-		"clean":            clean,
-		"BOM":              "\ufeff" + clean,
-		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
-		"CR":               strings.ReplaceAll(clean, "\n", "\r"),
-		"UTF-16LE":         asUTF16("\ufeff"+clean, false),
-		"UTF-16BE":         asUTF16("\ufeff"+clean, true),
-		"UTF-16, no BOM":   asUTF16(clean, false),
-		"markers":          "---\n# note\n" + clean + "---\n",
-		"single string":    with("\n    - echo", " echo"),
-		"single pattern":   with("\n  - '*", " '*"),
-		"spaces":           strings.NewReplacer("/srv/app", `" /srv//app/ "`, sum, `" `+sum+` "`, "echo é😀", `" echo é😀 "`, "*.pid", " *.pid ").Replace(clean),
-		"upper case":       strings.NewReplacer("s3:", "S3:", sum, strings.ToUpper(sum)).Replace(clean) + "sync_strategy: RSYNC\n",
-		"labelled sum":     with(sum, "SHA256:"+sum),
-		"sha256sum":        with(sum, sum+" *app 1.tgz"),
-		"BSD sum":          with(sum, "SHA256 (app.tgz) = "+sum),
-		"OpenSSL sum":      with(sum, "SHA2-256(app.tgz)= "+sum),
-		"null items":       clean + "    -\n    - ~\n  pre:\nenv:\ndest_mode:\n",
-		"Ruby's tag":       with("'*.pid'", "! '*.pid'"),
-		"anchors":          "a: &a {dest: /srv/app}\nx-b: &b [echo é😀]\nc: &c {dest: /no}\n<<: *c\n<<: [*a, *c]\n" + strings.NewReplacer("dest: /srv/app\n", "", "echo é😀", "*b").Replace(clean),
+		"clean":          clean,
+		"BOM":            "\ufeff" + clean,
+		"CRLF":           strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":             strings.ReplaceAll(clean, "\n", "\r"),
+		"UTF-16LE":       asUTF16("\ufeff"+clean, false),
+		"UTF-16BE":       asUTF16("\ufeff"+clean, true),
+		"UTF-16, no BOM": asUTF16(clean, false),
+		"markers":        "---\n# note\n" + clean + "---\n",
+		"single string":  with("\n    - echo", " echo"),
+		"single pattern": with("\n  - '*", " '*"),
+		"spaces": strings.NewReplacer("/srv/app", `" /srv//app/ "`, sum, `" `+sum+` "`, "echo é😀",
+			`" echo é😀 "`, "*.pid", " *.pid ").Replace(clean),
+		"upper case": strings.NewReplacer("s3:", "S3:", sum, strings.ToUpper(sum)).Replace(clean) +
+			"sync_strategy: RSYNC\n",
+		"labelled sum": with(sum, "SHA256:"+sum),
+		"sha256sum":    with(sum, sum+" *app 1.tgz"),
+		"BSD sum":      with(sum, "SHA256 (app.tgz) = "+sum),
+		"OpenSSL sum":  with(sum, "SHA2-256(app.tgz)= "+sum),
+		"null items":   clean + "    -\n    - ~\n  pre:\nenv:\ndest_mode:\n",
+		"Ruby's tag":   with("'*.pid'", "! '*.pid'"),
+		"anchors": "a: &a {dest: /srv/app}\nx-b: &b [echo é😀]\nc: &c {dest: /no}\n<<: *c\n<<: [*a, *c]\n" +
+			strings.NewReplacer("dest: /srv/app\n", "", "echo é😀", "*b").Replace(clean),
 		"template":         with("/srv/app", `/srv/{{ env "NONE" "EMPTY" "APP" "no" }}{{ must_env "EMPTY" }}`),
 		"template default": with("/srv/app", `/{{env "NONE" "srv"}}/{{ with env "APP" }}{{ . }}{{ end }}`),
-		"JSON": "{\n\t\"src\":\"s3:\\/\\/b/a//x y.tgz\",\n\t\"checksum\":\t\"" + sum + `","dest":"/srv/app","dest_mode":493,` +
+		"JSON": "{\n\t\"src\":\"s3:\\/\\/b/a//x y.tgz\",\n\t\"checksum\":\t\"" + sum +
+			`","dest":"/srv/app","dest_mode":493,` +
 			`"excludes":["*.pid"],"commands":{"pre":null,"post":["echo \u00e9\ud83d\ude00"]}}`,
 	} {
-		if got, warnings, err := Parse([]byte(text), lookup); err != nil || len(warnings) > 0 || !reflect.DeepEqual(got, want) {
+		if got, warnings, err := Parse([]byte(text), lookup); err != nil || len(warnings) > 0 ||
+			!reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, warnings %q, error %v", name, got, warnings, err)
 		}
 	}
@@ -119,9 +124,15 @@ func TestCommandsKeepTheirText(t *testing.T) {
 }
 
 func TestRepeatedKeysWinAndBlocksMerge(t *testing.T) {
-	m, warnings := mustParse(t, "commands: {pre: a, post: b, env: {A: 1, B: 1}}\ncommands: {pre: c, env: {B: 2}, timeout: 90}\nenv: {B: 3, C: 3}")
-	want := job.Commands{Pre: []string{"c"}, Post: []string{"b"}, Env: map[string]string{"A": "1", "B": "2", "C": "3"}, Timeout: job.Duration(90 * time.Second)}
-	if !reflect.DeepEqual(m.Commands, want) || len(warnings) != 1 || !strings.HasPrefix(warnings[0], "line 2: commands: is repeated") {
+	m, warnings := mustParse(t,
+		"commands: {pre: a, post: b, env: {A: 1, B: 1}}\ncommands: {pre: c, env: {B: 2}, timeout: 90}\n"+
+			"env: {B: 3, C: 3}")
+	want := job.Commands{
+		Pre: []string{"c"}, Post: []string{"b"}, Env: map[string]string{"A": "1", "B": "2", "C": "3"},
+		Timeout: job.Duration(90 * time.Second),
+	}
+	if !reflect.DeepEqual(m.Commands, want) || len(warnings) != 1 ||
+		!strings.HasPrefix(warnings[0], "line 2: commands: is repeated") {
 		t.Errorf("got %+v, warnings %q", m.Commands, warnings)
 	}
 }
@@ -209,7 +220,8 @@ var refusals = map[string]string{
 
 func TestRefusalsGiveLineKeyAndFix(t *testing.T) {
 	for text, want := range refusals {
-		if m, _, err := Parse([]byte(text), lookup); m != nil || err == nil || !strings.Contains(err.Error(), want) || hint.Of(err) == "" {
+		if m, _, err := Parse([]byte(text), lookup); m != nil || err == nil || !strings.Contains(err.Error(), want) ||
+			hint.Of(err) == "" {
 			t.Errorf("%q:\n got %v (hint %q)\nwant %s", text, err, hint.Of(err), want)
 		}
 	}
@@ -217,13 +229,16 @@ func TestRefusalsGiveLineKeyAndFix(t *testing.T) {
 
 func TestMessagesHideWhatTemplatesInsert(t *testing.T) {
 	for _, line := range []string{
-		"src: $", "checksum: $", "dest: $", "dest_mode: $", "sync_strategy: $", "excludes: [./$]", "$: a", "commands: {timeout: $}",
-		"commands: $", "dest: !$ a", `dest: {{ env "STARRED" }}`, `x-a: {{ env "KEYED" }}`, `dest: {{ must_env (env "SECRET") }}`,
+		"src: $", "checksum: $", "dest: $", "dest_mode: $", "sync_strategy: $", "excludes: [./$]", "$: a",
+		"commands: {timeout: $}",
+		"commands: $", "dest: !$ a", `dest: {{ env "STARRED" }}`, `x-a: {{ env "KEYED" }}`,
+		`dest: {{ must_env (env "SECRET") }}`,
 		`dest: {{ env (env "SECRET") }}`, `dest: {{ index "a" (env "SECRET") }}`, `dest: {{ call (env "SECRET") }}`,
 		`dest: {{ eq 1 (env "SECRET") }}`, `dest: {{ slice (env "SECRET") 99 }}`,
 	} {
 		_, warnings, err := Parse([]byte(head+strings.ReplaceAll(line, "$", `{{ env "SECRET" }}`)), lookup)
-		if said := fmt.Sprint(warnings, err, hint.Of(err)); strings.Contains(said, "hunter2") || err == nil && warnings == nil {
+		if said := fmt.Sprint(warnings, err, hint.Of(err)); strings.Contains(said, "hunter2") ||
+			err == nil && warnings == nil {
 			t.Errorf("%s: %s", line, said)
 		}
 	}
@@ -251,7 +266,8 @@ func TestNothingRunsAway(t *testing.T) {
 		"brackets":   {strings.Repeat("[", MaxSize), "max depth"},
 	} {
 		begun := time.Now()
-		if _, _, err := Parse([]byte(c.text), lookup); err == nil || !strings.Contains(err.Error(), c.want) || time.Since(begun) > 20*time.Second {
+		if _, _, err := Parse([]byte(c.text), lookup); err == nil || !strings.Contains(err.Error(), c.want) ||
+			time.Since(begun) > 20*time.Second {
 			t.Errorf("%s: %.200v after %v", name, err, time.Since(begun))
 		}
 	}
@@ -259,12 +275,17 @@ func TestNothingRunsAway(t *testing.T) {
 
 func TestValidateChecksAnEditedManifest(t *testing.T) {
 	m := &job.Manifest{Src: "FILE:/a.tgz", Checksum: "sha256:" + sum, Dest: "/srv/a/", ExcludeFrom: "/./x"}
-	want := &job.Manifest{Src: "file:///a.tgz", Checksum: sum, Dest: "/srv/a", ExcludeFrom: "x", DestMode: new(job.Mode(0o755)), SyncStrategy: job.Rsync}
+	want := &job.Manifest{
+		Src: "file:///a.tgz", Checksum: sum, Dest: "/srv/a", ExcludeFrom: "x", DestMode: new(job.Mode(0o755)),
+		SyncStrategy: job.Rsync,
+	}
 	if err := Validate(m); err != nil || !reflect.DeepEqual(m, want) {
 		t.Errorf("got %+v, error %v", m, err)
 	}
 	m.Dest = "/"
-	for _, bad := range []*job.Manifest{nil, {}, m, {Commands: job.Commands{Pre: []string{"a"}, Env: map[string]string{"A=": ""}}}} {
+	for _, bad := range []*job.Manifest{
+		nil, {}, m, {Commands: job.Commands{Pre: []string{"a"}, Env: map[string]string{"A=": ""}}},
+	} {
 		if Validate(bad) == nil {
 			t.Errorf("accepted %+v", bad)
 		}
@@ -281,7 +302,8 @@ func TestReleaseIsTheStartOfTheSHA256(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(clean))
 	f.Add([]byte(asUTF16("\ufeff"+clean, true)))
-	f.Add([]byte(head + "exclude_from: ./a\ndest_mode: 493\nx: &x {A: {{ env \"APP\" | printf \"%q\" }}}\nenv: {<<: *x}"))
+	f.Add([]byte(head + "exclude_from: ./a\ndest_mode: 493\nx: &x {A: {{ env \"APP\" | printf \"%q\" }}}\n" +
+		"env: {<<: *x}"))
 	for text := range refusals {
 		f.Add([]byte(text))
 	}

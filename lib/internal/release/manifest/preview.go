@@ -13,10 +13,11 @@ import (
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// marker stands for whatever a variable will give on a host.
+// marker replaces a value that depends on an environment variable, which only the hosts know.
 const marker = "stretcher_unknown_value"
 
-const shapeUnknown = "variables decide on the manifest's shape, so it cannot be checked here, and app and rollout are not known"
+const shapeUnknown = "variables decide on the manifest's shape, so it cannot be checked here, " +
+	"and app and rollout are not known"
 
 var (
 	quotedString = regexp.MustCompile(stringLiteral)
@@ -41,7 +42,7 @@ func Preview(data []byte) (m *job.Manifest, warnings []string, err error) {
 type preview struct {
 	*document
 	unknown  map[string]bool // the dotted keys whose values depend on a variable
-	reshaped bool            // a variable decides on whole lines, which were left out
+	reshaped bool            // whole lines depend on a variable, and were left out
 }
 
 func (p *preview) read() (*job.Manifest, error) {
@@ -61,16 +62,17 @@ func (p *preview) read() (*job.Manifest, error) {
 		return nil, err
 	}
 	if _, given := p.keyLines["src"]; given && m.Src == "" && !p.unknown["src"] {
-		return nil, p.locate(invalid("src", "is empty", "give the archive's URL, or remove src to run only the commands"))
+		return nil, p.locate(invalid("src", "is empty",
+			"give the archive's URL, or remove src to run only the commands"))
 	}
-	p.standIn(m)
+	p.addPlaceholders(m)
 	if err := Validate(m); err != nil {
 		return nil, p.locate(err)
 	}
 	if !p.unknown["rollback"] {
-		p.warnOfIdleKeys(m)
+		p.warnOfUnusedKeys(m)
 	}
-	p.forget(m)
+	p.removePlaceholders(m)
 	return m, nil
 }
 
@@ -86,7 +88,8 @@ func (p *preview) maskTemplate(root *parse.ListNode) {
 	}
 	for i, n := range root.Nodes {
 		action, isAction := n.(*parse.ActionNode)
-		if n.Type() == parse.NodeText || isAction && !usesVariable.MatchString(quotedString.ReplaceAllString(n.String(), "")) {
+		if n.Type() == parse.NodeText ||
+			isAction && !usesVariable.MatchString(quotedString.ReplaceAllString(n.String(), "")) {
 			continue
 		}
 		first, text := lineOf(i), ""
@@ -107,7 +110,7 @@ func (p *preview) maskTemplate(root *parse.ListNode) {
 	}
 }
 
-// leaveOut notes the keys that these lines, counted from 0, set or add to.
+// leaveOut marks as unknown the keys that these lines, counted from 0, set or add to.
 func (p *preview) leaveOut(lines []string, first, last int) {
 	p.reshaped = true
 	bare := slices.Clone(lines[:last+1])
@@ -128,7 +131,7 @@ func (p *preview) leaveOut(lines []string, first, last int) {
 	}
 }
 
-// maskValues removes all that holds the marker, and notes under which key it was.
+// maskValues removes every key and value that contains the marker, and marks its key as unknown.
 func (p *preview) maskValues(key string, n *yaml.Node) {
 	switch n.Kind {
 	case yaml.ScalarNode:
@@ -159,9 +162,10 @@ func (p *preview) maskValues(key string, n *yaml.Node) {
 	}
 }
 
-// maskAlias notes what was removed where the anchor stands, under the key of its alias too.
+// maskAlias marks an alias's key as unknown if maskValues removed something from its target.
 func (p *preview) maskAlias(key string, target *yaml.Node) {
-	if p.budget--; p.depth >= maxDepth || p.budget < 0 { // decoding reports both
+	p.budget--
+	if p.depth >= maxDepth || p.budget < 0 { // decoding reports both
 		return
 	}
 	p.depth++
@@ -193,8 +197,8 @@ func (p *preview) depends(key string) bool {
 	})
 }
 
-// standIn gives each unknown key that a check needs a value that passes it.
-func (p *preview) standIn(m *job.Manifest) {
+// addPlaceholders gives unknown keys values that pass Validate.
+func (p *preview) addPlaceholders(m *job.Manifest) {
 	for key, value := range map[string]struct {
 		into *string
 		text string
@@ -220,8 +224,8 @@ func (p *preview) standIn(m *job.Manifest) {
 	}
 }
 
-// forget takes the stand-ins out again, and the defaults of unknown keys.
-func (p *preview) forget(m *job.Manifest) {
+// removePlaceholders undoes addPlaceholders, and clears the defaults of unknown keys.
+func (p *preview) removePlaceholders(m *job.Manifest) {
 	for key, into := range map[string]*string{"src": &m.Src, "checksum": &m.Checksum, "dest": &m.Dest, "app": &m.App} {
 		if p.unknown[key] {
 			*into = ""

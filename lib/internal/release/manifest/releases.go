@@ -33,7 +33,8 @@ func checkShared(m *job.Manifest) error {
 		at := path.Clean(strings.TrimLeft(entry, "/"))
 		switch {
 		case !filepath.IsLocal(at) || at == "." || strings.Contains(at, "\x00"):
-			return invalid("shared", "has a path that is not inside the release", "give each from the top of the archive, such as log/")
+			return invalid("shared", "has a path that is not inside the release",
+				"give each from the top of the archive, such as log/")
 		case strings.ContainsAny(at, "*?"):
 			return invalid("shared", "has a pattern, where a path belongs", "name each file, or their directory")
 		}
@@ -64,8 +65,10 @@ func checkHealth(m *job.Manifest) error {
 	if (h.URL == "") == (strings.TrimSpace(h.Command) == "") {
 		return invalid("health", "needs either url or command", "give exactly one of them")
 	}
-	if u, err := url.Parse(h.URL); h.URL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		return invalid("health.url", "is not an http or https URL", "write it in full, such as http://127.0.0.1:8080/up")
+	u, err := url.Parse(h.URL)
+	if h.URL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return invalid("health.url", "is not an http or https URL",
+			"write it in full, such as http://127.0.0.1:8080/up")
 	}
 	h.Interval = cmp.Or(h.Interval, job.Duration(time.Second))
 	h.Timeout = cmp.Or(h.Timeout, job.Duration(30*time.Second))
@@ -80,12 +83,15 @@ func checkRollback(m *job.Manifest) error {
 	case string(job.RollbackAuto):
 		m.Rollback = job.RollbackAuto
 	default:
-		return invalid("rollback", "is neither auto nor off", "commands to run in a rollback go under commands.rollback")
+		return invalid("rollback", "is neither auto nor off",
+			"commands to run in a rollback go under commands.rollback")
 	}
 	if m.Src == "" {
-		return invalid("rollback", "needs src: commands alone leave no release to restore", "undo them in commands.failure")
+		return invalid("rollback", "needs src: commands alone leave no release to restore",
+			"undo them in commands.failure")
 	} else if m.SyncStrategy == job.Move {
-		return invalid("rollback", "does not work with sync_strategy mv, which leaves no release to restore", "use sync_strategy: symlink")
+		return invalid("rollback", "does not work with sync_strategy mv, which leaves no release to restore",
+			"use sync_strategy: symlink")
 	}
 	return nil
 }

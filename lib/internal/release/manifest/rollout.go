@@ -17,7 +17,8 @@ func ValidApp(name string) bool { return len(name) <= 128 && appName.MatchString
 
 func checkApp(m *job.Manifest) error {
 	if m.App != "" && !ValidApp(m.App) {
-		return invalid("app", "is not a name of letters, digits, dots, dashes and underscores", "use the name of the app's Consul service, such as web")
+		return invalid("app", "is not a name of letters, digits, dots, dashes and underscores",
+			"use the name of the app's Consul service, such as web")
 	}
 	return nil
 }
@@ -46,7 +47,8 @@ func (d *document) limit(into *job.Limit) setter {
 			return err
 		}
 		if into.UnmarshalText([]byte(text)) != nil {
-			return d.fail(n.Line, key, "is neither a number from 1 nor a percentage from 1% to 100%", "write it as 2 or 25%")
+			return d.fail(n.Line, key, "is neither a number from 1 nor a percentage from 1% to 100%",
+				"write it as 2 or 25%")
 		}
 		return nil
 	}
@@ -63,7 +65,8 @@ func (d *document) countOrZero(into *int) setter {
 
 func (d *document) durationIfGiven(into **job.Duration) setter {
 	return func(key string, n *yaml.Node) error {
-		if *into = nil; isNull(n) {
+		*into = nil
+		if isNull(n) {
 			return nil
 		}
 		*into = new(job.Duration)

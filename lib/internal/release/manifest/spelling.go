@@ -10,7 +10,7 @@ func nearest(name string, known []string) string {
 	name = letters(name)
 	for typos := range 3 {
 		for _, candidate := range known {
-			if (typos < 2 || len(candidate) > 6) && within(typos, name, letters(candidate)) {
+			if (typos < 2 || len(candidate) > 6) && withinEdits(typos, name, letters(candidate)) {
 				return candidate
 			}
 		}
@@ -28,8 +28,9 @@ func letters(name string) string {
 	}, name)
 }
 
-// within reports whether so many insertions, deletions, changes or swaps of neighbours turn a into b.
-func within(typos int, a, b string) bool {
+// withinEdits reports whether at most typos insertions, deletions, changes or swaps of neighbours turn
+// a into b.
+func withinEdits(typos int, a, b string) bool {
 	for a != "" && b != "" && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}
@@ -37,6 +38,6 @@ func within(typos int, a, b string) bool {
 		return len(a)+len(b) <= typos
 	}
 	swapped := len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0]
-	return within(typos-1, a[1:], b) || within(typos-1, a, b[1:]) || within(typos-1, a[1:], b[1:]) ||
-		swapped && within(typos-1, a[2:], b[2:])
+	return withinEdits(typos-1, a[1:], b) || withinEdits(typos-1, a, b[1:]) || withinEdits(typos-1, a[1:], b[1:]) ||
+		swapped && withinEdits(typos-1, a[2:], b[2:])
 }

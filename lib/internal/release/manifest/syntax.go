@@ -37,7 +37,8 @@ func (d *document) parseYAML() (*yaml.Node, error) {
 	case len(roots) == 0:
 		return nil, invalid("", "the manifest is empty", "give src, checksum and dest, or commands to run")
 	case len(roots) > 1:
-		return nil, d.fail(roots[1].Line, "", "a second YAML document begins", "remove the --- above it; a manifest is one document")
+		return nil, d.fail(roots[1].Line, "", "a second YAML document begins",
+			"remove the --- above it; a manifest is one document")
 	}
 	return roots[0], nil
 }
@@ -58,8 +59,8 @@ func parseDocuments(text string) (roots []*yaml.Node, err error) {
 	}
 }
 
-// jsonAsYAML respells what JSON allows and the YAML parser does not: tabs, \/
-// and surrogate pairs. Other text is returned as it is.
+// jsonAsYAML rewrites what JSON allows and the YAML parser does not: tabs, \/ and surrogate pairs.
+// Text that is not JSON is returned unchanged.
 func jsonAsYAML(text string) string {
 	if !json.Valid([]byte(text)) {
 		return text
@@ -73,9 +74,9 @@ func jsonAsYAML(text string) string {
 	})
 }
 
-// syntaxError explains why lines are not YAML. The parser names the start of the
-// enclosing block, or no line at all, so the line at fault is found by bisection:
-// it is the last of the fewest lines that fail in the same way.
+// syntaxError explains why lines are not YAML. The parser names the start of the enclosing block, or
+// no line at all, so a binary search finds the shortest prefix that fails with the same error. Its
+// last line is the one at fault.
 func (d *document) syntaxError(lines []string) error {
 	failure := func(count int) string {
 		if _, err := parseDocuments(strings.Join(lines[:count], "\n") + "\n"); err != nil {
@@ -87,48 +88,54 @@ func (d *document) syntaxError(lines []string) error {
 	at := sort.Search(len(lines)-1, func(i int) bool { return failure(i+1) == whole })
 	fault, fix := diagnose(lines[at], errorPrefix.ReplaceAllString(whole, ""))
 	for _, suspect := range []int{at, max(at-1, 0), 0} {
-		for _, s := range slips {
+		for _, s := range commonMistakes {
 			if s.line.MatchString(lines[suspect]) {
 				at, fault, fix = suspect, s.fault, s.fix
 			}
 		}
 	}
 	line := d.writtenLine(at + 1)
-	if written := strings.Split(d.written, "\n"); d.templated && line <= len(written) && strings.Contains(written[line-1], "{{") {
+	written := strings.Split(d.written, "\n")
+	if d.templated && line <= len(written) && strings.Contains(written[line-1], "{{") {
 		fix = `quote what the template inserts: "{{ env "NAME" | json_escape }}"`
 	}
 	return invalidAt(line, keyAt(d.written, line), fault, fix)
 }
 
-// slips are lines that can pass for text, so that the parser stumbles only on a later one.
-var slips = []struct {
+// commonMistakes are lines that YAML accepts as plain text, so that the parser fails only on a later
+// line.
+var commonMistakes = []struct {
 	line       *regexp.Regexp
 	fault, fix string
 }{
 	{regexp.MustCompile("^```"), "a Markdown code fence is not YAML", "remove the ``` lines"},
 	{regexp.MustCompile(`^\s*(//|/\*)`), "this is not a YAML comment", "start a comment with #"},
 	{regexp.MustCompile(`^[\w-]+:\S`), "no space follows the colon", `write "key: value"`},
-	{regexp.MustCompile(`^\s*(-|[\w-]+:)?\x{a0}`), "a no-break space stands where YAML needs a plain one", "type the spaces of this line again"},
+	{
+		regexp.MustCompile(`^\s*(-|[\w-]+:)?\x{a0}`), "a no-break space stands where YAML needs a plain one",
+		"type the spaces of this line again",
+	},
 }
 
-func diagnose(line, complaint string) (fault, fix string) {
+func diagnose(line, message string) (fault, fix string) {
 	start := lineStart.FindString(line)
 	value := line[len(start):]
 	switch {
 	case strings.Contains(start, "\t"):
 		return "a tab is used to indent", "indent with spaces only"
-	case strings.HasPrefix(complaint, "unknown anchor"), starredWord.MatchString(value): // the complaint repeats the value
+	case strings.HasPrefix(message, "unknown anchor"),
+		starredWord.MatchString(value): // the parser's message would show the value
 		return "a value that starts with * is read as a YAML alias", "put it in quotes, as in '*.pid'"
-	case strings.Contains(complaint, "escape"), strings.Contains(complaint, "hexdecimal"):
+	case strings.Contains(message, "escape"), strings.Contains(message, "hexdecimal"):
 		return "a backslash in double quotes starts an escape that YAML does not know", quoteFix
-	case strings.Contains(complaint, "end of stream"):
+	case strings.Contains(message, "end of stream"):
 		return "a quote is never closed", "close it; inside single quotes, write ' as ''"
-	case strings.Contains(complaint, "mapping values") && strings.Contains(value+" ", ": "):
+	case strings.Contains(message, "mapping values") && strings.Contains(value+" ", ": "):
 		return `a value with ": " in it is read as a key`, quoteFix
 	case value != "" && strings.ContainsAny(value[:1], "[{&!|>%@`\"'"):
-		return "not valid YAML: " + complaint, "close every bracket and quote; if the value is plain text, " + quoteFix
+		return "not valid YAML: " + message, "close every bracket and quote; if the value is plain text, " + quoteFix
 	}
-	return "not valid YAML: " + complaint, `check the indentation, and that a space follows each "key:" and "-"`
+	return "not valid YAML: " + message, `check the indentation, and that a space follows each "key:" and "-"`
 }
 
 // keyAt names the key that a line belongs to, from the indentation alone, for text that does not parse.

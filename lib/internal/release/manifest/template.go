@@ -22,11 +22,12 @@ const (
 )
 
 var (
-	// ourAction finds an action that is a string, or calls one of our functions. It
-	// works on text, not on a parse, so that a template with a typo is still a template.
+	// ourAction matches an action that is a string literal or calls env, must_env or json_escape. It
+	// is a regexp, not a parse, so that a template with a typo is still recognised as one.
 	ourAction = regexp.MustCompile(`\{\{-?\s*` + stringLiteral + `\s*-?\}\}` +
 		`|\{\{(?:(?:[\w\s$.,=()|+-]|:=|` + stringLiteral + `)*?[\s(|=])?(?:env|must_env|json_escape)[\s)|}"'\\` + "`]")
-	templateError = regexp.MustCompile(`(?s)^template: manifest:(\d+)(?::\d+)?: (?:executing "manifest" at <.*?>: )?(.*)`)
+	templateError = regexp.MustCompile(
+		`(?s)^template: manifest:(\d+)(?::\d+)?: (?:executing "manifest" at <.*?>: )?(.*)`)
 )
 
 // expand runs the manifest as a template, if it is one.
@@ -34,22 +35,25 @@ func (d *document) expand(lookupEnv func(string) (string, bool)) error {
 	return d.expandEdited(lookupEnv, func(*parse.ListNode) {})
 }
 
-// expandEdited lets edit change the template between its inspection and its run.
+// expandEdited is expand, but lets edit change the template after it is checked and before it runs.
 func (d *document) expandEdited(lookupEnv func(string) (string, bool), edit func(*parse.ListNode)) error {
-	if d.templated = ourAction.MatchString(d.written); !d.templated {
+	d.templated = ourAction.MatchString(d.written)
+	if !d.templated {
 		return nil
 	}
 	if strings.Count(d.written, "{{") > maxActions {
-		return invalid("", fmt.Sprintf("more than the limit of %d template actions", maxActions), "move long scripts into the archive")
+		return invalid("", fmt.Sprintf("more than the limit of %d template actions", maxActions),
+			"move long scripts into the archive")
 	}
 	funcs := &functions{doc: d, lookupEnv: lookupEnv, budget: 4 * MaxSize}
 	t, err := template.New("manifest").Funcs(funcs.table()).Parse(d.written)
 	if err != nil {
 		line, fault := splitTemplateError(err)
-		return invalidAt(line, keyAt(d.written, line), "template: "+fault, `an action looks like {{ env "NAME" "default" }}; `+escapeFix)
+		return invalidAt(line, keyAt(d.written, line), "template: "+fault,
+			`an action looks like {{ env "NAME" "default" }}; `+escapeFix)
 	}
 	out := &expansion{starts: map[*byte]int{}, line: 1}
-	check := &inspection{written: d.written, starts: out.starts}
+	check := &templateCheck{written: d.written, starts: out.starts}
 	if err := check.node(t.Root, false); err != nil {
 		return err
 	}
@@ -68,7 +72,8 @@ func (d *document) executionError(err error) error {
 	line, fault := splitTemplateError(err)
 	key := keyAt(d.written, line)
 	if unset, ok := errors.AsType[unsetError](err); ok {
-		return invalidAt(line, key, unset.Error(), `set it where the manifest is read, or give a default: {{ env "NAME" "default" }}`)
+		return invalidAt(line, key, unset.Error(),
+			`set it where the manifest is read, or give a default: {{ env "NAME" "default" }}`)
 	}
 	if errors.Is(err, errTooLarge) {
 		return tooLarge("once its templates are expanded")
@@ -85,17 +90,19 @@ func splitTemplateError(err error) (line int, fault string) {
 	return line, parts[2]
 }
 
-// inspection refuses what a manifest's template cannot mean, or could run away
-// with, and notes the line on which each piece of plain text starts.
-type inspection struct {
+// templateCheck refuses loops, and references to data, which a manifest's template never has. It also
+// records the line on which each piece of plain text starts.
+type templateCheck struct {
 	written  string
 	starts   map[*byte]int
 	operands int
 }
 
-func (c *inspection) node(n parse.Node, hasDot bool) error {
-	if c.operands++; c.operands > maxOperands {
-		return invalid("", fmt.Sprintf("more than the limit of %d template operands", maxOperands), "move long scripts into the archive")
+func (c *templateCheck) node(n parse.Node, hasDot bool) error {
+	c.operands++
+	if c.operands > maxOperands {
+		return invalid("", fmt.Sprintf("more than the limit of %d template operands", maxOperands),
+			"move long scripts into the archive")
 	}
 	switch n := n.(type) {
 	case *parse.TextNode:
@@ -137,7 +144,7 @@ func (c *inspection) node(n parse.Node, hasDot bool) error {
 	return nil
 }
 
-func (c *inspection) all(nodes []parse.Node, hasDot bool) error {
+func (c *templateCheck) all(nodes []parse.Node, hasDot bool) error {
 	for _, n := range nodes {
 		if err := c.node(n, hasDot); err != nil {
 			return err
@@ -146,14 +153,16 @@ func (c *inspection) all(nodes []parse.Node, hasDot bool) error {
 	return nil
 }
 
-func (c *inspection) line(n parse.Node) int { return 1 + strings.Count(c.written[:n.Position()], "\n") }
+func (c *templateCheck) line(n parse.Node) int {
+	return 1 + strings.Count(c.written[:n.Position()], "\n")
+}
 
-func (c *inspection) noValue(n parse.Node) error {
+func (c *templateCheck) noValue(n parse.Node) error {
 	action := fmt.Sprintf("{{%.80s}}", n)
 	return c.refuse(n, action+" has no value", strings.Replace(escapeFix, "{{.Names}}", action, 1))
 }
 
-func (c *inspection) refuse(n parse.Node, fault, fix string) error {
+func (c *templateCheck) refuse(n parse.Node, fault, fix string) error {
 	return invalidAt(c.line(n), keyAt(c.written, c.line(n)), "template: "+fault, fix)
 }
 
@@ -181,7 +190,8 @@ func (e *expansion) Write(p []byte) (int, error) {
 		if !e.midLine {
 			e.origin = append(e.origin, e.line)
 		}
-		if e.midLine = c != '\n'; plain && !e.midLine {
+		e.midLine = c != '\n'
+		if plain && !e.midLine {
 			e.line++
 		}
 	}

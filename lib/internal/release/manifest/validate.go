@@ -21,14 +21,17 @@ const (
 	variableFix          = `write each variable as "NAME: value"`
 )
 
-// Validate checks a manifest, makes its spellings uniform and fills in its
-// defaults. To do so again changes nothing.
+// Validate checks a manifest, normalises its values and fills in its defaults. It is idempotent.
 func Validate(m *job.Manifest) error {
 	if m == nil {
 		return hint.With(errors.New("the job has no manifest"), "start from st-fetch, or give st-verify a manifest")
 	}
-	checks := []func(*job.Manifest) error{checkCommands, checkStrategy, checkExcludes, checkKeep, checkShared, checkHealth, checkRollback, checkApp, checkRollout}
-	if m.Src = strings.TrimSpace(m.Src); m.Src == "" {
+	checks := []func(*job.Manifest) error{
+		checkCommands, checkStrategy, checkExcludes, checkKeep, checkShared,
+		checkHealth, checkRollback, checkApp, checkRollout,
+	}
+	m.Src = strings.TrimSpace(m.Src)
+	if m.Src == "" {
 		checks = append(checks, checkWithoutSrc)
 	} else {
 		checks = append(checks, checkSrc, checkChecksum, checkDest)
@@ -50,7 +53,8 @@ func checkWithoutSrc(m *job.Manifest) error {
 	case m.Checksum != "":
 		return invalid("checksum", "is given, but src is not", fix)
 	case strings.TrimSpace(strings.Join(slices.Concat(m.Commands.Pre, m.Commands.Post), "")) == "":
-		return invalid("", "nothing to do: there is no src, commands.pre or commands.post", "give src, checksum and dest, or commands to run")
+		return invalid("", "nothing to do: there is no src, commands.pre or commands.post",
+			"give src, checksum and dest, or commands to run")
 	}
 	return nil
 }
@@ -66,8 +70,10 @@ func checkSrc(m *job.Manifest) error {
 
 // checksumForms are the ways in which tools print a digest.
 var checksumForms = []*regexp.Regexp{
-	regexp.MustCompile(`^(?P<label>md5|sha[\d-]+) ?\(.*\) ?= ?(?P<hex>[[:xdigit:]]+)$`),                // BSD, OpenSSL
-	regexp.MustCompile(`^(?:(?P<label>md5|sha[\d-]+) *[:=] *)?\\?(?P<hex>[[:xdigit:]]+)(?:[ \t].*)?$`), // bare, labelled, sha256sum
+	// BSD and OpenSSL
+	regexp.MustCompile(`^(?P<label>md5|sha[\d-]+) ?\(.*\) ?= ?(?P<hex>[[:xdigit:]]+)$`),
+	// bare, labelled, or as sha256sum prints it
+	regexp.MustCompile(`^(?:(?P<label>md5|sha[\d-]+) *[:=] *)?\\?(?P<hex>[[:xdigit:]]+)(?:[ \t].*)?$`),
 }
 
 func checkChecksum(m *job.Manifest) error {
@@ -100,7 +106,8 @@ func checkDest(m *job.Manifest) error {
 	case dest == "":
 		return invalid("dest", "is required with src", fix)
 	case strings.ContainsAny(dest[:1], "~$"):
-		return invalid("dest", "is not an absolute path", `no shell expands it; write it in full, or use {{ must_env "HOME" }}`)
+		return invalid("dest", "is not an absolute path",
+			`no shell expands it; write it in full, or use {{ must_env "HOME" }}`)
 	case !path.IsAbs(dest):
 		return invalid("dest", "is not an absolute path", fix)
 	case strings.ContainsFunc(dest, unicode.IsControl):
@@ -138,7 +145,8 @@ func checkExcludes(m *job.Manifest) error {
 	}
 	name := path.Clean(strings.TrimLeft(m.ExcludeFrom, "/"))
 	if first, _, _ := strings.Cut(name, "/"); first == "." || first == ".." {
-		return invalid("exclude_from", "is not a file inside the archive", "give its path from the top of the archive, such as config/excludes.txt")
+		return invalid("exclude_from", "is not a file inside the archive",
+			"give its path from the top of the archive, such as config/excludes.txt")
 	}
 	m.ExcludeFrom = name
 	return nil
@@ -147,7 +155,8 @@ func checkExcludes(m *job.Manifest) error {
 func checkCommands(m *job.Manifest) error {
 	c := m.Commands
 	if strings.Contains(strings.Join(slices.Concat(c.Pre, c.Post, c.Success, c.Failure, c.Rollback), ""), "\x00") {
-		return invalid("commands", "a command has a NUL byte in it", `use single quotes, where \0 stays as it is written`)
+		return invalid("commands", "a command has a NUL byte in it",
+			`use single quotes, where \0 stays as it is written`)
 	}
 	for name, value := range c.Env {
 		if fault := checkVariable(name, value); fault != "" {

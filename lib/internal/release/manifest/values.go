@@ -22,11 +22,14 @@ func (d *document) scalar(key string, n *yaml.Node) (text string, err error) {
 		case n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle != 0:
 			return d.fail(n.Line, key, "expected text, but a value in { } is read as keys", quoteFix)
 		case n.Kind == yaml.MappingNode:
-			return d.fail(n.Line, key, `expected text, but a value with ": " in it is read as a key`, quoteFix+", or check the indentation")
+			return d.fail(n.Line, key, `expected text, but a value with ": " in it is read as a key`,
+				quoteFix+", or check the indentation")
 		case n.Kind == yaml.SequenceNode:
-			return d.fail(n.Line, key, "expected text, but found a list", "give one value; if it starts with [ or -, "+quoteFix)
+			return d.fail(n.Line, key, "expected text, but found a list",
+				"give one value; if it starts with [ or -, "+quoteFix)
 		case d.losesBang(n):
-			return d.fail(n.Line, key, "a leading ! is read as a YAML tag and would be lost", quoteFix+", as in '! grep x'")
+			return d.fail(n.Line, key, "a leading ! is read as a YAML tag and would be lost",
+				quoteFix+", as in '! grep x'")
 		case n.Tag == "!!binary":
 			if n.Decode(&text) != nil || !utf8.ValidString(text) {
 				return d.fail(n.Line, key, "a !!binary value is not UTF-8 text in base64", "write it as plain text")
@@ -39,9 +42,9 @@ func (d *document) scalar(key string, n *yaml.Node) (text string, err error) {
 	return text, err
 }
 
-// losesBang reports a scalar whose first word the parser took for a tag. Of a
-// lone "!" it leaves no trace, so that is looked up in the text. Ruby's YAML
-// writer puts one before single quotes, where it means nothing.
+// losesBang reports whether the parser took a scalar's first word for a YAML tag. A lone "!" leaves no
+// trace in the node, so it is looked up in the text. One before single quotes is allowed: Ruby's YAML
+// writer puts it there, with no meaning.
 func (d *document) losesBang(n *yaml.Node) bool {
 	if n.Style&yaml.TaggedStyle != 0 {
 		return !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!binary", "!!merge"}, n.Tag)
@@ -56,7 +59,7 @@ func (d *document) losesBang(n *yaml.Node) bool {
 	return len(rest) > 0 && rest[0] == '!' && n.Style&yaml.SingleQuotedStyle == 0
 }
 
-// word decodes a value around which spaces mean nothing.
+// word decodes a string and trims the spaces around it.
 func word[T ~string](d *document, into *T) setter {
 	return func(key string, n *yaml.Node) error {
 		text, err := d.scalar(key, n)
@@ -95,8 +98,8 @@ func (d *document) count(into **int) setter {
 	}
 }
 
-// mode reads digits as octal. Programs write 0700 to 0777 as the bare decimal
-// numbers 448 to 511, and those keep that meaning.
+// mode reads digits as octal, except for the unquoted numbers 448 to 511: that is how programs write
+// 0700 to 0777 in decimal.
 func (d *document) mode(into **job.Mode) setter {
 	return func(key string, n *yaml.Node) error {
 		var text string
@@ -108,9 +111,11 @@ func (d *document) mode(into **job.Mode) setter {
 			n = n.Alias
 		}
 		bits, err := strconv.ParseUint(text, 8, 12)
-		if decimal, _ := strconv.Atoi(text); n.Tag == "!!int" && len(text) == 3 && 0o700 <= decimal && decimal <= 0o777 {
+		decimal, _ := strconv.Atoi(text)
+		if n.Tag == "!!int" && len(text) == 3 && 0o700 <= decimal && decimal <= 0o777 {
 			if err == nil {
-				d.warn(n.Line, key, fmt.Sprintf("a bare %d is decimal, and means 0%o; write 0%[1]d for octal", decimal, decimal))
+				d.warn(n.Line, key,
+					fmt.Sprintf("a bare %d is decimal, and means 0%o; write 0%[1]d for octal", decimal, decimal))
 			}
 			bits, err = uint64(decimal), nil
 		} else if err != nil && text[0] == '0' {
@@ -202,14 +207,15 @@ func (d *document) patterns(into *[]string) setter {
 			text = strings.TrimSpace(text)
 			unsigned := strings.TrimPrefix(strings.TrimPrefix(text, "+ "), "- ")
 			if strings.Contains(text, "\n") || n.Kind == yaml.ScalarNode && strings.ContainsAny(unsigned, " ,") {
-				return d.fail(line, key, "this could be one pattern or several", `write a list, with "- " before each pattern`)
+				return d.fail(line, key, "this could be one pattern or several",
+					`write a list, with "- " before each pattern`)
 			}
-			_, doubts, err := exclude.New(nil, []string{text})
+			_, warnings, err := exclude.New(nil, []string{text})
 			if err != nil {
 				return d.fail(line, key, err.Error(), "shorten or remove it")
 			}
-			for _, doubt := range doubts {
-				d.warn(line, key, strings.Replace(doubt, strconv.Quote(text), `"`+d.shown(text)+`"`, 1))
+			for _, warning := range warnings {
+				d.warn(line, key, strings.Replace(warning, strconv.Quote(text), `"`+d.shown(text)+`"`, 1))
 			}
 			*into = append(*into, text)
 			return nil
@@ -221,8 +227,10 @@ func (d *document) paths(into *[]string) setter {
 	return func(key string, n *yaml.Node) error {
 		*into = nil
 		return d.eachItem(key, n, func(text string, line int) error {
-			if text = strings.TrimSpace(text); strings.Contains(text, "\n") || n.Kind == yaml.ScalarNode && strings.ContainsAny(text, " ,") {
-				return d.fail(line, key, "this could be one path or several", `write a list, with "- " before each path`)
+			text = strings.TrimSpace(text)
+			if strings.Contains(text, "\n") || n.Kind == yaml.ScalarNode && strings.ContainsAny(text, " ,") {
+				return d.fail(line, key, "this could be one path or several",
+					`write a list, with "- " before each path`)
 			}
 			*into = append(*into, text)
 			return nil

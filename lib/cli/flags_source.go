@@ -7,7 +7,8 @@ import (
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// SourceFlags say how to reach the servers that hold manifests and archives.
+// SourceFlags say how to reach the stores that hold manifests and archives.
+// Commands convert them to store.Config, which must keep the same fields.
 type SourceFlags struct {
 	Header      []string      `sep:"none" placeholder:"'NAME: VALUE'" help:"Send this header with http(s) requests, but never after a redirect to another host. Repeatable."`
 	S3PathStyle bool          `name:"s3-path-style" env:"STRETCHER_S3_PATH_STYLE" help:"Put the S3 bucket in the path instead of the host name."`

@@ -56,7 +56,7 @@ func newFetcher(p cli.Process, options Options, log *logging.Logger) (*fetcher, 
 	if err != nil {
 		return nil, err
 	}
-	client, err := store.New(options.SourceFlags, log)
+	client, err := store.New(store.Config(options.SourceFlags), log)
 	if err != nil {
 		return nil, err
 	}

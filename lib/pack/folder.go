@@ -2,14 +2,14 @@ package pack
 
 import (
 	"errors"
-	"net/url"
 	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
 
-// folder is a URL under which files are named.
+// folder is a URL prefix, such as --to, that file names are appended to.
 type folder struct {
 	prefix string // ends in a slash
 	query  string // begins with a question mark, or is empty
@@ -17,12 +17,13 @@ type folder struct {
 
 // parseFolder's errors are worded to follow the name of a flag.
 func parseFolder(raw string) (folder, error) {
-	raw, _, _ = strings.Cut(strings.TrimSpace(raw), "#")
-	prefix, query, _ := strings.Cut(raw, "?")
-	if strings.HasSuffix(prefix, "://") { // as an unset variable leaves it; a file's name would pass for the host
+	l := location.Split(strings.TrimSpace(raw))
+	prefix, query := l.Base, l.Query
+	// An unset shell variable leaves only the scheme, and a file's name would then be read as the host.
+	if strings.HasSuffix(prefix, "://") {
 		return folder{}, hint.With(errors.New("has nothing after the scheme"), "name a folder, such as s3://releases/web/")
 	}
-	clean, err := manifest.CleanURL(strings.TrimSuffix(prefix, "/") + "/" + manifest.LatestName)
+	clean, err := location.Clean(strings.TrimSuffix(prefix, "/") + "/" + manifest.LatestName)
 	if query != "" {
 		query = "?" + query
 	}
@@ -33,19 +34,11 @@ func (f folder) url(name string) string { return f.prefix + name + f.query }
 
 // name returns what a URL is called in the folder, if it is there.
 func (f folder) name(url string) (string, bool) {
-	url, _, _ = strings.Cut(url, "?")
-	return strings.CutPrefix(url, f.prefix)
+	return strings.CutPrefix(location.Split(url).Base, f.prefix)
 }
 
 // localPath returns the directory of a file URL, and "" for any other.
 func (f folder) localPath() string {
-	rest, ok := strings.CutPrefix(f.prefix, "file://")
-	if !ok {
-		return ""
-	}
-	path := rest[strings.IndexByte(rest, '/'):]
-	if decoded, err := url.PathUnescape(path); err == nil {
-		return decoded
-	}
+	path, _ := location.Split(f.prefix).FilePath()
 	return path
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/release/exclude"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/internal/store"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -89,7 +90,7 @@ func (k *packer) readFlags() (err error) {
 		k.log.Warnf("the password or query of --to goes into the manifest, for every host to read; give --url to keep it out")
 	}
 	if o.Base != "" && o.Base != noBase {
-		if _, err := manifest.CleanURL(o.Base); err != nil {
+		if _, err := location.Clean(o.Base); err != nil {
 			return fmt.Errorf("--base %w", err)
 		}
 	}
@@ -100,7 +101,7 @@ func (k *packer) readFlags() (err error) {
 	for _, doubt := range doubts {
 		k.log.Warnf("--exclude: %s", doubt)
 	}
-	k.client, err = store.New(o.SourceFlags, k.log)
+	k.client, err = store.New(store.Config(o.SourceFlags), k.log)
 	return err
 }
 

@@ -72,7 +72,7 @@ type pusher struct {
 // Run prints the job's record, and returns the exit code.
 func Run(ctx context.Context, p cli.Process, o Options) int {
 	log := logging.New(p.Stderr, "st-push", o.LogFormat)
-	client, err := store.New(o.SourceFlags, log)
+	client, err := store.New(store.Config(o.SourceFlags), log)
 	if err != nil {
 		log.Error(err)
 		return cli.ExitUsage

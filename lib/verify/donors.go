@@ -10,6 +10,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/archive/chunk"
 	"github.com/stretcher/stretcher/lib/internal/archive/index"
 	"github.com/stretcher/stretcher/lib/internal/host/cache"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
 
 const (
@@ -33,7 +34,7 @@ type donors []donor
 // openDonors returns the cached archives that could help with the one at url.
 // A fault in the cache only makes them fewer.
 func openDonors(store *cache.Cache, url string) (found donors) {
-	name, _, _ := strings.Cut(url, "?")
+	name := location.Split(url).RawPath
 	unlike := map[chunk.Format]bool{
 		chunk.Gzip: strings.HasSuffix(name, chunk.Zstd.Extension()),
 		chunk.Zstd: strings.HasSuffix(name, chunk.Gzip.Extension()),

@@ -29,7 +29,7 @@ func Run(ctx context.Context, p cli.Process, options Options) int {
 		p.Stderr = bar
 	}
 	log := logging.New(p.Stderr, "st-verify", options.LogFormat)
-	client, err := store.New(options.SourceFlags, log)
+	client, err := store.New(store.Config(options.SourceFlags), log)
 	if err != nil {
 		log.Error(err)
 		return cli.ExitUsage

@@ -17,8 +17,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/stretcher/stretcher/lib/cli"
 )
 
 func echoHeaders(w http.ResponseWriter, r *http.Request) {
@@ -34,7 +32,7 @@ func TestCredentialsStayWithTheirServer(t *testing.T) {
 		}
 	}
 	home, other := serve(t, redirector), serve(t, redirector)
-	client, _ := newClient(t, cli.SourceFlags{Header: []string{"x-token:  a:b "}})
+	client, _ := newClient(t, Config{Header: []string{"x-token:  a:b "}})
 	for to, want := range map[string]string{
 		"": "a:b|Basic dTpw|", "/next": "a:b|Basic dTpw|", home + "/next": "a:b|Basic dTpw|",
 		other: "||", other + "/?to=/next": "||", other + "/?to=" + home: "||",
@@ -42,18 +40,6 @@ func TestCredentialsStayWithTheirServer(t *testing.T) {
 		got, err := client.ReadAll(t.Context(), strings.Replace(home, "//", "//u:p@", 1)+"/?to="+url.QueryEscape(to), 100)
 		if string(got) != want {
 			t.Errorf("redirect to %q: the server saw %q, want %q (%v)", to, got, want, err)
-		}
-	}
-}
-
-func TestSameServer(t *testing.T) {
-	for pair, want := range map[[2]string]bool{
-		{"http://a.test", "https://A.test:443"}: true, {"https://a.test", "http://a.test"}: false, {"https://a.test", "https://b.a.test"}: false,
-	} {
-		from, _ := url.Parse(pair[0])
-		to, _ := url.Parse(pair[1])
-		if sameServer(from, to) != want {
-			t.Errorf("%v: want %t", pair, want)
 		}
 	}
 }
@@ -67,7 +53,7 @@ func TestSecretsStayOutOfErrors(t *testing.T) {
 		"redirected to":        serve(t, reply(302, nil, "Location", "/%zz?SECRET")),
 		"other than an http(s": serve(t, reply(302, nil, "Location", "file:///SECRET")),
 	} {
-		client, log := newClient(t, cli.SourceFlags{})
+		client, log := newClient(t, Config{})
 		_, err := client.ReadAll(t.Context(), strings.Replace(base, "//", "//user:SECRET@", 1)+"/a b?sig=SECRET", 100)
 		wantError(t, err, want)
 		if text := err.Error() + log.String(); strings.Contains(text, "SECRET") {
@@ -75,7 +61,7 @@ func TestSecretsStayOutOfErrors(t *testing.T) {
 		}
 	}
 	for _, header := range []string{"Bearer SECRET", "A B: SECRET", ": SECRET", "A: SECRET\nB: c", "range: SECRET"} {
-		if _, err := New(cli.SourceFlags{Header: []string{header}}, nil); err == nil || strings.Contains(err.Error(), "SECRET") {
+		if _, err := New(Config{Header: []string{header}}, nil); err == nil || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("header %q: %v", header, err)
 		}
 	}
@@ -86,7 +72,7 @@ func TestUntrustedCertificateFailsAtOnce(t *testing.T) {
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
-	client, log := newClient(t, cli.SourceFlags{})
+	client, log := newClient(t, Config{})
 	_, err := client.ReadAll(t.Context(), server.URL, 100)
 	wantError(t, err, "certificate")
 	if log.Len() > 0 {
@@ -104,7 +90,7 @@ func TestS3FollowsABucketToItsRegion(t *testing.T) {
 			}
 		})
 		t.Setenv("AWS_ENDPOINT_URL", strings.Replace(base, "127.0.0.1", "localhost", 1))
-		client, _ := newClient(t, cli.SourceFlags{S3PathStyle: true})
+		client, _ := newClient(t, Config{S3PathStyle: true})
 		for range 2 {
 			if got, err := client.ReadAll(t.Context(), "s3://bucket//a//../100%", 100); string(got) != "/bucket//a//../100%25" {
 				t.Fatalf("got %q, %v", got, err)
@@ -122,7 +108,7 @@ func TestS3CredentialChain(t *testing.T) {
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
 	t.Setenv("AWS_DEFAULT_REGION", "ap-northeast-1")
 	read := func() (string, error) {
-		client, _ := newClient(t, cli.SourceFlags{})
+		client, _ := newClient(t, Config{})
 		got, err := client.ReadAll(t.Context(), "s3://bucket/key", 1000)
 		return string(got), err
 	}
@@ -130,7 +116,8 @@ func TestS3CredentialChain(t *testing.T) {
 	wantError(t, err, "find AWS credentials")
 
 	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", serve(t, reply(404, nil)))
-	if _, err = read(); err == nil || errors.Is(err, ErrNotFound) {
+	_, err = read()
+	if err == nil || errors.Is(err, ErrNotFound) {
 		t.Errorf("a 404 from the credential service gave %v", err)
 	}
 
@@ -158,8 +145,8 @@ func TestGoogleKeyFile(t *testing.T) {
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", path)
 	t.Setenv("STORAGE_EMULATOR_HOST", serve(t, echoHeaders))
 
-	client, _ := newClient(t, cli.SourceFlags{Header: []string{"X-Token: for http only"}})
-	client.gcs.emulated = false
+	client, _ := newClient(t, Config{Header: []string{"X-Token: for http only"}})
+	client.gcs.Emulated = false
 	_, err = client.ReadAll(t.Context(), "gs://bucket/key", 100)
 	if err == nil || err.Error() != "download gs://bucket/key: get a Google access token: HTTP 400 Bad Request" {
 		t.Fatalf("got %v", err)

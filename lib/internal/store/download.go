@@ -3,7 +3,11 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
 )
 
 // Sink receives an object's bytes, each of them once. With more than one
@@ -32,7 +36,7 @@ const copyBuffer = 128 << 10
 // Download copies an object's stored bytes to sink, in parallel ranges if it is
 // large. A retry resumes from the same version of the object, or else starts again.
 func (c *Client) Download(ctx context.Context, url string, sink Sink, options Options) (Result, error) {
-	object, err := c.limited(url, options)
+	object, err := c.object(url, options.Bandwidth)
 	if err != nil {
 		return Result{}, failure(url, err)
 	}
@@ -46,7 +50,7 @@ func (c *Client) Download(ctx context.Context, url string, sink Sink, options Op
 }
 
 // download begins with a plain request, which is all that a small object needs.
-func (c *Client) download(ctx context.Context, url string, object Object, out *meter, connections int) error {
+func (c *Client) download(ctx context.Context, url string, object backend.Object, out *meter, connections int) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	t := &transfer{object: object, out: out, resumable: true}
@@ -56,7 +60,8 @@ func (c *Client) download(ctx context.Context, url string, object Object, out *m
 		if err != nil {
 			return err
 		}
-		if pieces = split(ctx, object, part, connections); pieces != nil {
+		pieces = split(ctx, object, part, connections)
+		if pieces != nil {
 			return nil
 		}
 		return t.copy(part)
@@ -75,13 +80,30 @@ func (c *Client) download(ctx context.Context, url string, object Object, out *m
 	return nil
 }
 
+// withRetries is retrying with the URL named in the error.
+func (c *Client) withRetries(ctx context.Context, url string, try func() error) error {
+	if err := c.retrying(ctx, url, try); err != nil {
+		return failure(url, err)
+	}
+	return nil
+}
+
+// retrying repeats a try of a download under the retry policy.
+func (c *Client) retrying(ctx context.Context, url string, try func() error) error {
+	return c.retry.Do(ctx, func(err error) error { return failure(url, err) }, try)
+}
+
+func failure(url string, err error) error {
+	return fmt.Errorf("download %s: %w", redact.URL(url), err)
+}
+
 // transfer is what a download on one connection remembers from one try to the next.
 type transfer struct {
-	object    Object
+	object    backend.Object
 	out       *meter
 	resumable bool
 
-	first *Part // the reply that the bytes so far began with
+	first *backend.Part // the reply that the bytes so far began with
 }
 
 func (t *transfer) try(ctx context.Context) error {
@@ -92,42 +114,42 @@ func (t *transfer) try(ctx context.Context) error {
 	return t.copy(part)
 }
 
-func (t *transfer) copy(part *Part) error {
+func (t *transfer) copy(part *backend.Part) error {
 	defer func() { _ = part.Body.Close() }()
 	_, err := io.CopyBuffer(io.NewOffsetWriter(t.out, t.out.Size), part.Body, make([]byte, copyBuffer))
 	if err := checkNotPage(t.first, t.out.head); err != nil {
 		return err
 	}
 	if err == nil && t.out.Size < part.Size {
-		return transient{error: errCut}
+		return backend.Transient{Err: backend.ErrCut}
 	}
 	return err
 }
 
 // open returns a part whose body follows on from what the sink holds.
-func (t *transfer) open(ctx context.Context) (*Part, error) {
+func (t *transfer) open(ctx context.Context) (*backend.Part, error) {
 	if t.resumable && t.first != nil && t.first.Version != "" && t.out.Size > 0 {
-		part, err := t.object.Open(ctx, Range{Offset: t.out.Size, Version: t.first.Version})
+		part, err := t.object.Open(ctx, backend.Range{Offset: t.out.Size, Version: t.first.Version})
 		switch {
-		case errors.Is(err, ErrChanged), errors.Is(err, errBadRange):
+		case errors.Is(err, backend.ErrChanged), errors.Is(err, backend.ErrBadRange):
 		case err != nil:
 			return nil, err
 		case !part.Ranged:
 			return t.restart(part)
 		case t.first.Size < 0 || t.first.Size == part.Size:
 			return part, nil
-		default: // replaced within the second that Last-Modified can tell
+		default: // replaced within one second, which Last-Modified cannot show
 			_ = part.Body.Close()
 		}
 	}
-	part, err := t.object.Open(ctx, Range{})
+	part, err := t.object.Open(ctx, backend.Range{})
 	if err != nil {
 		return nil, err
 	}
 	return t.restart(part)
 }
 
-func (t *transfer) restart(whole *Part) (*Part, error) {
+func (t *transfer) restart(whole *backend.Part) (*backend.Part, error) {
 	if err := t.out.begin(whole.Size); err != nil {
 		_ = whole.Body.Close()
 		return nil, err

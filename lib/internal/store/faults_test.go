@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -62,7 +61,7 @@ func TestWhichStatusesAreRetried(t *testing.T) {
 		t.Setenv("AWS_ENDPOINT_URL", base)
 		t.Setenv("STORAGE_EMULATOR_HOST", base)
 		for _, url := range []string{base + "/key", "s3://bucket/key", "gs://bucket/key"} {
-			client, _ := newClient(t, cli.SourceFlags{Retry: c.retry})
+			client, _ := newClient(t, Config{Retry: c.retry})
 			_, err := client.ReadAll(t.Context(), url, 100)
 			wantError(t, err, fmt.Sprintf("download %s: HTTP %d", url, c.status))
 			if got := requests.Swap(0); got != c.tries {
@@ -74,36 +73,9 @@ func TestWhichStatusesAreRetried(t *testing.T) {
 
 func TestRefusedConnectionsAreRetried(t *testing.T) {
 	for _, url := range []string{"http://127.0.0.1:1/key", "s3://bucket/key", "gs://bucket/key"} {
-		client, _ := newClient(t, cli.SourceFlags{})
+		client, _ := newClient(t, Config{})
 		_, err := client.ReadAll(t.Context(), url, 100)
 		wantError(t, err, "connection refused (tried 4 times)")
-	}
-}
-
-func TestWaitsBetweenRetries(t *testing.T) {
-	policy := newRetryPolicy(cli.SourceFlags{Retry: new(uint(1000))})
-	for retried, limit := range map[uint]time.Duration{0: time.Second, 2: 4 * time.Second, 900: maxBackoff} {
-		seen := map[time.Duration]bool{}
-		for range 20 {
-			wait, _ := policy.wait(retried, transient{error: errCut})
-			if seen[wait] = true; wait < limit/2 || wait > limit {
-				t.Errorf("after %d retries: wait %s, want %s to %s", retried, wait, limit/2, limit)
-			}
-		}
-		if len(seen) == 1 {
-			t.Errorf("after %d retries: no jitter", retried)
-		}
-	}
-
-	policy = newRetryPolicy(cli.SourceFlags{RetryWait: new(job.Duration(2 * time.Second))})
-	for header, want := range map[string]time.Duration{
-		"": 2 * time.Second, "soon": 2 * time.Second, "7": 7 * time.Second, "86400": maxRetryAfter,
-		"Mon, 01 Jan 2001 00:00:09 GMT": 9 * time.Second,
-	} {
-		resp := &http.Response{StatusCode: 429, Header: http.Header{"Retry-After": {header}, "Date": {"Mon, 01 Jan 2001 00:00:00 GMT"}}}
-		if got, _ := policy.wait(0, refusal(resp, "", Range{})); got != want {
-			t.Errorf("Retry-After %q: wait %s, want %s", header, got, want)
-		}
 	}
 }
 
@@ -133,7 +105,7 @@ func TestStartsAgainWhenItCannotResume(t *testing.T) {
 }
 
 func TestIdleTimeout(t *testing.T) {
-	flags := cli.SourceFlags{IdleTimeout: job.Duration(100 * time.Millisecond), Retry: new(uint(1))}
+	flags := Config{IdleTimeout: job.Duration(100 * time.Millisecond), Retry: new(uint(1))}
 	midway := func(w http.ResponseWriter, r *http.Request) {
 		half(noise(1, 100))(w, r)
 		_ = http.NewResponseController(w).Flush()
@@ -152,7 +124,7 @@ func TestIdleTimeout(t *testing.T) {
 }
 
 func TestBandwidthLimitIsNoStall(t *testing.T) {
-	client, log := newClient(t, cli.SourceFlags{IdleTimeout: job.Duration(700 * time.Millisecond)})
+	client, log := newClient(t, Config{IdleTimeout: job.Duration(700 * time.Millisecond)})
 	var positions []int64
 	start := time.Now()
 	_, err := client.Download(t.Context(), serve(t, content([]byte("abc"))), &limitedBuffer{limit: 3}, Options{
@@ -166,7 +138,7 @@ func TestBandwidthLimitIsNoStall(t *testing.T) {
 }
 
 func TestPagesAreToldByContent(t *testing.T) {
-	client, _ := newClient(t, cli.SourceFlags{})
+	client, _ := newClient(t, Config{})
 	for _, c := range []struct {
 		body, contentType string
 		page              bool
@@ -192,13 +164,13 @@ func TestEncodedBodies(t *testing.T) {
 	packed := gzipped(t, make([]byte, 1<<20))
 	url := serve(t, reply(200, packed, "Content-Encoding", "gzip"))
 	download(t, url, packed)
-	client, _ := newClient(t, cli.SourceFlags{})
+	client, _ := newClient(t, Config{})
 	_, err := client.ReadAll(t.Context(), url, 64<<10)
 	wantError(t, err, "larger than the limit of 64 KiB")
 }
 
 func TestBadURLs(t *testing.T) {
-	client, log := newClient(t, cli.SourceFlags{})
+	client, log := newClient(t, Config{})
 	for url, want := range map[string]string{
 		"deploy.yml": "not a URL", "ftp://127.0.0.1:1/x": "unknown scheme", "s3://bucket": "bucket and a key", "gs:///key": "bucket and a key",
 		"file://relative/x": "absolute path", "file://" + t.TempDir(): "not a regular file", "http:///x": "malformed URL",

@@ -8,9 +8,11 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
 )
 
-// errRangesLost marks a failure of ranges that a plain download may not meet.
+// errRangesLost marks a failed range request, after which a plain download may still work.
 var errRangesLost = errors.New("ranges failed")
 
 // piece is a run of an object's bytes that is still to be fetched.
@@ -23,7 +25,7 @@ type piece struct {
 type ranges struct {
 	client  *Client
 	url     string
-	object  Object
+	object  backend.Object
 	version string
 	size    int64
 	out     io.WriterAt
@@ -65,7 +67,8 @@ func (r *ranges) work(ctx context.Context) error {
 		retired := false
 		err := r.client.retrying(ctx, r.url, func() error {
 			err := r.copy(ctx, &p, buffer)
-			if retired = busy(err) && r.retire(p); retired {
+			retired = busy(err) && r.retire(p)
+			if retired {
 				return nil
 			}
 			return err
@@ -89,7 +92,7 @@ func (r *ranges) take() (piece, bool) {
 	return p, true
 }
 
-// retire leaves p to the other workers, if there are any.
+// retire stops this worker and puts p back in the queue, unless it is the last worker.
 func (r *ranges) retire(p piece) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -101,18 +104,21 @@ func (r *ranges) retire(p piece) bool {
 	return true
 }
 
-// busy tells a server that wants fewer connections. One that names a wait gets that instead.
+// busy reports whether the server wants fewer connections. With Retry-After, it gets that wait instead.
 func busy(err error) bool {
-	t, _ := errors.AsType[transient](err)
-	refused, _ := errors.AsType[statusError](err)
-	return t.after <= 0 && (refused.status == http.StatusServiceUnavailable || refused.status == http.StatusTooManyRequests)
+	t, _ := errors.AsType[backend.Transient](err)
+	refused, _ := errors.AsType[backend.StatusError](err)
+	overloaded := refused.Status == http.StatusServiceUnavailable || refused.Status == http.StatusTooManyRequests
+	return overloaded && t.After <= 0
 }
 
 // copy is one try, which leaves in p what is still missing.
 func (r *ranges) copy(ctx context.Context, p *piece, buffer []byte) (err error) {
 	reply := p.opened
-	if p.opened = nil; reply == nil {
-		if reply, err = r.open(ctx, *p); err != nil {
+	p.opened = nil
+	if reply == nil {
+		reply, err = r.open(ctx, *p)
+		if err != nil {
 			return err
 		}
 	}
@@ -123,16 +129,16 @@ func (r *ranges) copy(ctx context.Context, p *piece, buffer []byte) (err error) 
 	case p.length == 0:
 		return nil
 	case err == nil:
-		return transient{error: errCut}
+		return backend.Transient{Err: backend.ErrCut}
 	default:
 		return err
 	}
 }
 
 func (r *ranges) open(ctx context.Context, p piece) (io.ReadCloser, error) {
-	part, err := r.object.Open(ctx, Range{Offset: p.offset, Length: p.length, Version: r.version})
+	part, err := r.object.Open(ctx, backend.Range{Offset: p.offset, Length: p.length, Version: r.version})
 	switch {
-	case errors.Is(err, ErrChanged), errors.Is(err, errBadRange):
+	case errors.Is(err, backend.ErrChanged), errors.Is(err, backend.ErrBadRange):
 	case err != nil:
 		return nil, err
 	case !part.Ranged:
@@ -140,7 +146,7 @@ func (r *ranges) open(ctx context.Context, p piece) (io.ReadCloser, error) {
 		err = errors.New("the server sent the whole object")
 	case part.Size != r.size:
 		_ = part.Body.Close()
-		err = ErrChanged
+		err = backend.ErrChanged
 	default:
 		return part.Body, nil
 	}

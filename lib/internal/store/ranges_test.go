@@ -18,7 +18,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/stretcher/stretcher/lib/cli"
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
 )
 
 type fileSink struct{ *os.File }
@@ -48,13 +48,13 @@ func testParallel(t *testing.T, s store) {
 	target, err := url.Parse(s.server)
 	must(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ErrorLog, proxy.Transport = log.New(io.Discard, "", 0), newTransport()
+	proxy.ErrorLog, proxy.Transport = log.New(io.Discard, "", 0), backend.NewTransport()
 	s.put(t, "large", data, "")
 
 	t.Run("a large object comes in ranges", func(t *testing.T) {
 		base, requests := script(t, proxy.ServeHTTP)
 		url := s.prefix(t, base) + "large"
-		client, logged := newClient(t, cli.SourceFlags{})
+		client, logged := newClient(t, Config{})
 		got, result, err := inRanges(t, client, url)
 		must(t, err)
 		if !bytes.Equal(got, data) || requests.Load() != 4 || result.Transferred != result.Size || logged.Len() > 0 {
@@ -68,7 +68,7 @@ func testParallel(t *testing.T, s store) {
 			proxy.ServeHTTP(w, r)
 		})
 		url := s.prefix(t, base) + "large"
-		client, _ := newClient(t, cli.SourceFlags{})
+		client, _ := newClient(t, Config{})
 		got, _, err := inRanges(t, client, url)
 		must(t, err)
 		if !bytes.Equal(got, newer) && !bytes.Equal(got, data) {
@@ -108,7 +108,7 @@ func TestRangeFaults(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			url, requests := script(t, c.steps...)
-			client, logged := newClient(t, cli.SourceFlags{})
+			client, logged := newClient(t, Config{})
 			got, result, err := inRanges(t, client, url)
 			must(t, err)
 			if !bytes.Equal(got, data) || !strings.Contains(logged.String(), c.logged) || c.logged == "" && logged.Len() > 0 {
@@ -122,9 +122,9 @@ func TestRangeFaults(t *testing.T) {
 	t.Run("retries run out", func(t *testing.T) {
 		for _, status := range []int{500, 503} {
 			url, _ := script(t, good, good, reply(status, nil))
-			client, _ := newClient(t, cli.SourceFlags{})
+			client, _ := newClient(t, Config{})
 			_, _, err := inRanges(t, client, url)
-			wantError(t, err, "download "+url+": "+statusText(status)+" (tried 4 times)")
+			wantError(t, err, "download "+url+": "+backend.StatusText(status)+" (tried 4 times)")
 		}
 	})
 }
@@ -136,8 +136,9 @@ type cutWriter struct {
 }
 
 func (c *cutWriter) Write(p []byte) (int, error) {
-	if c.left -= len(p); c.left < 0 {
-		return 0, errCut
+	c.left -= len(p)
+	if c.left < 0 {
+		return 0, backend.ErrCut
 	}
 	return c.ResponseWriter.Write(p)
 }
@@ -145,7 +146,7 @@ func (c *cutWriter) Write(p []byte) (int, error) {
 func TestSmallObjectsTakeOneRequest(t *testing.T) {
 	data := noise(1, splitFrom-1)
 	url, requests := script(t, content(data, "ETag", `"a"`))
-	client, _ := newClient(t, cli.SourceFlags{})
+	client, _ := newClient(t, Config{})
 	if got, _, err := inRanges(t, client, url); !bytes.Equal(got, data) || requests.Load() != 1 {
 		t.Fatalf("%d requests: %v", requests.Load(), err)
 	}
@@ -162,7 +163,8 @@ func TestRangesAreNotMultiplexed(t *testing.T) {
 	data := noise(1, splitFrom)
 	var requests, multiplexed atomic.Int32
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if requests.Add(1); r.ProtoMajor != 1 {
+		requests.Add(1)
+		if r.ProtoMajor != 1 {
 			multiplexed.Add(1)
 		}
 		content(data, "ETag", `"a"`)(w, r)
@@ -177,8 +179,9 @@ func TestRangesAreNotMultiplexed(t *testing.T) {
 	t.Setenv("AWS_ENDPOINT_URL", server.URL)
 
 	for _, url := range []string{server.URL, "s3://bucket/key"} {
-		client, _ := newClient(t, cli.SourceFlags{})
-		client.web.transport.(*http.Transport).TLSClientConfig.RootCAs = server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs
+		client, _ := newClient(t, Config{})
+		trusted := server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs
+		client.web.Transport.TLSClientConfig.RootCAs = trusted
 		got, _, err := inRanges(t, client, url)
 		if n := requests.Swap(0); !bytes.Equal(got, data) || n != 4 || multiplexed.Load() > 0 {
 			t.Errorf("%s: %d requests, %d on HTTP/2: %v", url, n, multiplexed.Load(), err)

@@ -14,7 +14,7 @@ import (
 // ReadAll returns a small object such as a manifest, with retries. It undoes a
 // Content-Encoding of gzip, and refuses more than limit bytes before or after that.
 func (c *Client) ReadAll(ctx context.Context, url string, limit int64) ([]byte, error) {
-	object, err := c.Object(url)
+	object, err := c.object(url, 0)
 	if err != nil {
 		return nil, failure(url, err)
 	}
@@ -59,7 +59,8 @@ func (b *limitedBuffer) WriteAt(p []byte, _ int64) (int, error) { return b.Write
 
 func (b *limitedBuffer) Write(p []byte) (int, error) {
 	if int64(len(b.data)+len(p)) > b.limit {
-		return 0, fmt.Errorf("larger than the limit of %s", strings.Replace(humanize.IBytes(uint64(b.limit)), ".0 ", " ", 1))
+		size := strings.Replace(humanize.IBytes(uint64(b.limit)), ".0 ", " ", 1)
+		return 0, fmt.Errorf("larger than the limit of %s", size)
 	}
 	b.data = append(b.data, p...)
 	return len(p), nil

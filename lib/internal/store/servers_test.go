@@ -112,7 +112,11 @@ func startS3(t *testing.T) store {
 	})
 	ctx, bucket := context.Background(), aws.String("releases")
 	put := func(key string, data []byte, encoding string) (*s3.PutObjectOutput, error) {
-		return api.PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: &key, Body: bytes.NewReader(data), ContentEncoding: optional(encoding)})
+		input := &s3.PutObjectInput{Bucket: bucket, Key: &key, Body: bytes.NewReader(data)}
+		if encoding != "" {
+			input.ContentEncoding = &encoding
+		}
+		return api.PutObject(ctx, input)
 	}
 	startTool(t, "weed", args, func() error {
 		_, _ = api.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: bucket})
@@ -204,7 +208,8 @@ func startTool(t *testing.T, name string, args []string, ready func() error) {
 	}
 	t.Cleanup(stop)
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		if err = ready(); err == nil {
+		err := ready()
+		if err == nil {
 			return
 		} else if time.Now().After(deadline) {
 			stop()
@@ -222,7 +227,8 @@ func freePorts(t *testing.T, n int) []int {
 			continue
 		}
 		must(t, listener.Close())
-		if ports = append(ports, 15000+offset); len(ports) == n {
+		ports = append(ports, 15000+offset)
+		if len(ports) == n {
 			return ports
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"sync"
+
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
 )
 
 // Span is a run of an object's bytes.
@@ -15,26 +17,27 @@ type Span struct{ Offset, Length int64 }
 // Absent reports whether an error may mean only that there is no such object.
 // S3 and GCS answer 403 for one to a reader who may not list the bucket.
 func Absent(err error) bool {
-	refused, _ := errors.AsType[statusError](err)
-	return errors.Is(err, ErrNotFound) || refused.status == http.StatusForbidden
+	refused, _ := errors.AsType[backend.StatusError](err)
+	return errors.Is(err, ErrNotFound) || refused.Status == http.StatusForbidden
 }
 
 // Peek returns the bytes of a span, or fewer where the object ends, in a single
 // try. Even with an error, it says how many bytes it received.
 func (c *Client) Peek(ctx context.Context, url string, span Span, options Options) (data []byte, received int64, err error) {
-	object, err := c.limited(url, options)
+	object, err := c.object(url, options.Bandwidth)
 	if err != nil {
 		return nil, 0, err
 	}
-	part, err := object.Open(ctx, Range{Offset: span.Offset, Length: span.Length})
-	if refused, _ := errors.AsType[statusError](err); refused.status == http.StatusRequestedRangeNotSatisfiable {
+	part, err := object.Open(ctx, backend.Range{Offset: span.Offset, Length: span.Length})
+	if refused, _ := errors.AsType[backend.StatusError](err); refused.Status == http.StatusRequestedRangeNotSatisfiable {
 		return nil, 0, nil // the span begins past the end, as any does in an empty object
 	} else if err != nil {
 		return nil, 0, err
 	}
 	defer func() { _ = part.Body.Close() }()
 	if !part.Ranged {
-		if received, err = io.CopyN(io.Discard, part.Body, span.Offset); err != nil {
+		received, err = io.CopyN(io.Discard, part.Body, span.Offset)
+		if err != nil {
 			return nil, received, err
 		}
 	}
@@ -42,7 +45,7 @@ func (c *Client) Peek(ctx context.Context, url string, span Span, options Option
 	return data, received + int64(len(data)), err
 }
 
-// Patch is a download of some spans of an object, whose other bytes are at hand.
+// Patch is a download of some spans of an object, whose other bytes the caller already has.
 type Patch struct {
 	Size  int64  // that the object must have
 	Spans []Span // at least one
@@ -53,7 +56,7 @@ type Patch struct {
 // DownloadPatch writes each span to sink at its own offset, and returns the bytes
 // received. The first request has a single try, since a plain download can follow.
 func (c *Client) DownloadPatch(ctx context.Context, url string, sink Sink, patch Patch, options Options) (int64, error) {
-	object, err := c.limited(url, options)
+	object, err := c.object(url, options.Bandwidth)
 	if err != nil {
 		return 0, err
 	}
@@ -67,7 +70,7 @@ func (c *Client) DownloadPatch(ctx context.Context, url string, sink Sink, patch
 			pieces = append(pieces, piece{offset: span.Offset + done, length: min(maxPiece, span.Length-done)})
 		}
 	}
-	first, err := object.Open(ctx, Range{Offset: pieces[0].offset, Length: pieces[0].length})
+	first, err := object.Open(ctx, backend.Range{Offset: pieces[0].offset, Length: pieces[0].length})
 	if err != nil {
 		return 0, err
 	}
@@ -90,13 +93,4 @@ func (c *Client) DownloadPatch(ctx context.Context, url string, sink Sink, patch
 	r.fetch(ctx, abort, pieces, max(options.Connections, 1))
 	filling.Wait()
 	return out.Transferred, context.Cause(ctx)
-}
-
-// limited is Object under the options' bandwidth limit.
-func (c *Client) limited(url string, options Options) (Object, error) {
-	object, err := c.Object(url)
-	if err != nil || options.Bandwidth <= 0 {
-		return object, err
-	}
-	return throttle(object, options.Bandwidth), nil
 }

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
 )
 
 const (
@@ -12,32 +14,32 @@ const (
 	minPiece, maxPiece = 1 << 20, 8 << 20
 	// maxPieces makes the pieces of a huge object longer, and keeps their list short.
 	maxPieces = 1 << 14
-	// splitPatience bounds the wait for a server that answers one request at a time.
-	splitPatience = 5 * time.Second
+	// splitTimeout bounds the wait for a server that answers one request at a time.
+	splitTimeout = 5 * time.Second
 )
 
-// split divides the object that whole has begun to deliver, or returns nil if
-// whole should be read to its end. whole serves as the first piece, and the
-// request for the second shows whether ranges work, so a refusal loses nothing.
-func split(ctx context.Context, object Object, whole *Part, connections int) []piece {
+// split divides an object into pieces for parallel download, or returns nil if the reply
+// for the whole object should be read to its end. That reply serves as the first piece.
+// The request for the second tests whether ranges work, so a refusal loses nothing.
+func split(ctx context.Context, object backend.Object, whole *backend.Part, connections int) []piece {
 	if connections < 2 || whole.Ranged || !whole.Parallel || whole.Version == "" || whole.Size < splitFrom {
 		return nil
 	}
 	pieces := divide(whole.Size, int64(connections))
 
 	ctx, cancel := context.WithCancel(ctx)
-	timer := time.AfterFunc(splitPatience, cancel)
-	second, err := object.Open(ctx, Range{Offset: pieces[1].offset, Length: pieces[1].length, Version: whole.Version})
+	timer := time.AfterFunc(splitTimeout, cancel)
+	second, err := object.Open(ctx, backend.Range{Offset: pieces[1].offset, Length: pieces[1].length, Version: whole.Version})
 	inTime := timer.Stop()
 	if err != nil {
 		cancel()
 		return nil
 	}
 	inner := second.Body
-	second.Body = body{read: inner.Read, close: func() error {
+	second.Body = backend.Body(inner.Read, func() error {
 		defer cancel()
 		return inner.Close()
-	}}
+	})
 	if !inTime || !second.Ranged || second.Size != whole.Size {
 		_ = second.Body.Close()
 		return nil

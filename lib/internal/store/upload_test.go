@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/cli"
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -52,11 +52,11 @@ func meddle(t *testing.T, server string, intercept func(http.ResponseWriter, *ht
 }
 
 func testUploads(t *testing.T, s store) {
-	large := noise(7, 2*partSize+5)
+	large := noise(7, 2*backend.PartSize+5)
 	t.Run("uploads of any size replace the object", func(t *testing.T) {
 		url := s.prefix(t, s.server) + "up/a b+é"
-		client, _ := newClient(t, cli.SourceFlags{IdleTimeout: job.Duration(time.Minute)})
-		for _, data := range [][]byte{{}, large[:1], large[:partSize], large} {
+		client, _ := newClient(t, Config{IdleTimeout: job.Duration(time.Minute)})
+		for _, data := range [][]byte{{}, large[:1], large[:backend.PartSize], large} {
 			last := [2]int64{-1, -1}
 			must(t, client.Upload(t.Context(), url, fileOf(t, data), UploadOptions{Progress: func(sent, size int64) { last = [2]int64{sent, size} }}))
 			download(t, url, data)
@@ -75,7 +75,7 @@ func testUploads(t *testing.T, s store) {
 			})
 		}
 		url := s.prefix(t, base) + "interrupted"
-		client, _ := newClient(t, cli.SourceFlags{})
+		client, _ := newClient(t, Config{})
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		err := client.Upload(ctx, url, fileOf(t, large), UploadOptions{Progress: func(sent, _ int64) {
@@ -108,7 +108,7 @@ func testUploads(t *testing.T, s store) {
 			}
 			return false
 		})) + "retried"
-		client, log := newClient(t, cli.SourceFlags{})
+		client, log := newClient(t, Config{})
 		must(t, client.Upload(t.Context(), url, fileOf(t, large), UploadOptions{}))
 		download(t, url, large)
 		if !strings.Contains(log.String(), "upload "+url) {
@@ -122,7 +122,7 @@ func testUploads(t *testing.T, s store) {
 		var forgot atomic.Bool
 		url := s.prefix(t, meddle(t, s.server, func(w http.ResponseWriter, r *http.Request) bool {
 			completesS3 := r.Method == http.MethodPost && r.URL.Query().Has("uploadId")
-			completesGCS := strings.HasPrefix(r.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", 2*partSize))
+			completesGCS := strings.HasPrefix(r.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", 2*backend.PartSize))
 			if !completesS3 && !completesGCS || forgot.Swap(true) {
 				return false
 			}
@@ -130,7 +130,7 @@ func testUploads(t *testing.T, s store) {
 			_, _ = io.WriteString(w, "<Error><Code>NoSuchUpload</Code></Error>")
 			return true
 		})) + "forgotten"
-		client, log := newClient(t, cli.SourceFlags{})
+		client, log := newClient(t, Config{})
 		var last int64
 		must(t, client.Upload(t.Context(), url, fileOf(t, large), UploadOptions{Progress: func(sent, _ int64) { last = sent }}))
 		download(t, url, large)
@@ -140,12 +140,12 @@ func testUploads(t *testing.T, s store) {
 	})
 	t.Run("an upload has a type and no encoding", func(t *testing.T) {
 		url := s.prefix(t, s.server) + "typed.tar.gz"
-		client, _ := newClient(t, cli.SourceFlags{})
+		client, _ := newClient(t, Config{})
 		for _, data := range [][]byte{gzipped(t, nil), large} {
 			must(t, client.Upload(t.Context(), url, fileOf(t, data), UploadOptions{ContentType: "application/gzip"}))
-			object, err := client.Object(url)
+			object, err := client.object(url, 0)
 			must(t, err)
-			part, err := object.Open(t.Context(), Range{})
+			part, err := object.Open(t.Context(), backend.Range{})
 			must(t, err)
 			must(t, part.Body.Close())
 			if part.ContentType != "application/gzip" || part.ContentEncoding != "" {
@@ -162,7 +162,7 @@ func TestPutSurvivesOnlyRedirectsThatRepeatIt(t *testing.T) {
 			data, _ := io.ReadAll(r.Body)
 			seen <- strings.Join([]string{r.Method, string(data), r.Header.Get("Authorization"), r.Header.Get("X-Token"), r.Header.Get("Cache-Control")}, "|")
 		})
-		client, _ := newClient(t, cli.SourceFlags{Header: []string{"X-Token: t"}})
+		client, _ := newClient(t, Config{Header: []string{"X-Token: t"}})
 		err := client.Upload(t.Context(), strings.Replace(base, "//", "//u:SECRET@", 1)+"/a?sig=SECRET", fileOf(t, []byte("data")), UploadOptions{CacheControl: "no-cache"})
 		if follows {
 			must(t, err)
@@ -183,7 +183,7 @@ func TestUploadGivesUpOnASilentServer(t *testing.T) {
 	t.Setenv("AWS_ENDPOINT_URL", base)
 	t.Setenv("STORAGE_EMULATOR_HOST", base)
 	for _, url := range []string{base + "/key", "s3://bucket/key", "gs://bucket/key"} {
-		client, _ := newClient(t, cli.SourceFlags{IdleTimeout: job.Duration(20 * time.Millisecond)})
+		client, _ := newClient(t, Config{IdleTimeout: job.Duration(20 * time.Millisecond)})
 		wantError(t, client.Upload(t.Context(), url, fileOf(t, []byte("x")), UploadOptions{}), "no answer for 20ms (tried 4 times)")
 	}
 }
@@ -197,7 +197,7 @@ func TestUploadFollowsABucketToItsRegion(t *testing.T) {
 			reply(301, nil, "X-Amz-Bucket-Region", "eu-west-3")(w, r)
 		}
 	}))
-	client, _ := newClient(t, cli.SourceFlags{})
+	client, _ := newClient(t, Config{})
 	must(t, client.Upload(t.Context(), "s3://bucket/key", fileOf(t, []byte("data")), UploadOptions{}))
 	if got := <-stored; got != "data" {
 		t.Errorf("stored %q", got)
@@ -215,8 +215,8 @@ func TestAnotherS3StoreGetsChecksumsOnlyOnRequest(t *testing.T) {
 			}
 			_, _ = io.WriteString(w, "<Result><UploadId>1</UploadId></Result>")
 		}))
-		client, _ := newClient(t, cli.SourceFlags{})
-		for _, size := range []int{1, partSize + 1} {
+		client, _ := newClient(t, Config{})
+		for _, size := range []int{1, backend.PartSize + 1} {
 			must(t, client.Upload(t.Context(), "s3://bucket/key", fileOf(t, make([]byte, size)), UploadOptions{}))
 			if got.Swap(false) != want {
 				t.Errorf("with %q and %d bytes: a checksum was sent: %t", setting, size, !want)
@@ -230,7 +230,7 @@ func TestPeekPastTheEndIsEmpty(t *testing.T) {
 	t.Setenv("AWS_ENDPOINT_URL", base)
 	t.Setenv("STORAGE_EMULATOR_HOST", base)
 	for _, url := range []string{base + "/key", "s3://bucket/key", "gs://bucket/key"} {
-		client, _ := newClient(t, cli.SourceFlags{})
+		client, _ := newClient(t, Config{})
 		if data, _, err := client.Peek(t.Context(), url, Span{Length: 10}, Options{}); err != nil || len(data) > 0 {
 			t.Errorf("%s: %q, %v", url, data, err)
 		}
@@ -240,7 +240,7 @@ func TestPeekPastTheEndIsEmpty(t *testing.T) {
 func TestOthersCanReadAnUploadedFile(t *testing.T) {
 	dir := t.TempDir()
 	defer syscall.Umask(syscall.Umask(0o077))
-	client, _ := newClient(t, cli.SourceFlags{})
+	client, _ := newClient(t, Config{})
 	must(t, client.Upload(t.Context(), "file://"+dir+"/a/b/c", fileOf(t, nil), UploadOptions{}))
 	for name, want := range map[string]os.FileMode{"a": 0o755, "a/b": 0o755, "a/b/c": 0o644} {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Mode().Perm() != want {

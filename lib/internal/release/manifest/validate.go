@@ -12,6 +12,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 	"github.com/stretcher/stretcher/lib/internal/release/exclude"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -60,7 +61,7 @@ func checkWithoutSrc(m *job.Manifest) error {
 }
 
 func checkSrc(m *job.Manifest) error {
-	url, err := CleanURL(m.Src)
+	url, err := location.Clean(m.Src)
 	if err != nil {
 		return invalid("src", err.Error(), hint.Of(err))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
 	"github.com/stretcher/stretcher/lib/internal/command/text"
-	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -81,7 +81,7 @@ func withPayload(e *job.Event, what string, payload []byte) (Trigger, error) {
 	case strings.ContainsAny(text, "\r\n"):
 		return t, hint.With(errors.New(what+" has several lines"), "give one manifest URL and nothing else")
 	}
-	url, err := manifest.CleanURL(text)
+	url, err := location.Clean(text)
 	if err != nil {
 		return t, fmt.Errorf("%s: %.80q %w", what, redact.URL(text), err)
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -100,7 +100,7 @@ func FuzzRead(f *testing.F) {
 		if (got.URL == "") == (got.Skip == "") {
 			t.Fatalf("want a URL or a reason to skip: %+v", got)
 		}
-		if again, err := manifest.CleanURL(got.URL); got.URL != "" && (err != nil || again != got.URL || got.Event == nil) {
+		if again, err := location.Clean(got.URL); got.URL != "" && (err != nil || again != got.URL || got.Event == nil) {
 			t.Fatalf("%+v: %v", got, err)
 		}
 	})

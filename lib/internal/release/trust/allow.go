@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
-	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
 
-// place is a URL reduced to what decides where it leads.
+// place is the part of a URL that --allow compares: no credentials, query or fragment.
 type place struct {
 	origin   string   // scheme, and bucket or host and port
 	segments []string // of the path, decoded
@@ -57,37 +57,31 @@ func parsePrefix(raw string) (place, error) {
 	return below, nil
 }
 
-// parsePlace splits a URL as package source does when it downloads.
+// parsePlace reads a URL with the parser that the download uses.
 func parsePlace(raw string) (place, error) {
-	raw, err := manifest.CleanURL(raw)
-	if err != nil {
+	if _, err := location.Clean(raw); err != nil {
 		return place{}, err
 	}
-	base, _ := cutQuery(raw)
-	scheme, rest, _ := strings.Cut(base, "://")
-	host, path, _ := strings.Cut(rest, "/")
+	l := location.Split(raw)
+	host := l.Host
 	switch {
-	case scheme == "http" || scheme == "https":
-		u, err := url.Parse(base)
-		if err != nil || u.Hostname() == "" {
+	case l.IsHTTP():
+		u, err := l.HTTP()
+		if err != nil {
 			return place{}, errors.New("is malformed")
 		}
-		host = lowerASCII(u.Hostname()) + " " + cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[scheme])
-	case scheme == "file" && strings.EqualFold(host, "localhost"):
+		defaultPort := map[string]string{"http": "80", "https": "443"}[l.Scheme]
+		host = lowerASCII(u.Hostname()) + " " + cmp.Or(u.Port(), defaultPort)
+	case l.Scheme == "file":
+		if _, err := l.FilePath(); err != nil {
+			return place{}, errors.New("names no absolute path")
+		}
 		host = ""
-	case scheme == "file" && host != "":
-		return place{}, errors.New("names no absolute path")
 	}
-	if mayClimb(path) {
+	if hasDotDot(l.RawPath) {
 		return place{}, errors.New(`has ".." in its path`)
 	}
-	segments := strings.Split(path, "/")
-	if _, err := url.PathUnescape(path); err == nil { // else a stray % leaves all of the path as it is
-		for i := range segments {
-			segments[i], _ = url.PathUnescape(segments[i])
-		}
-	}
-	return place{scheme + "://" + host, segments}, nil
+	return place{l.Scheme + "://" + host, l.Segments()}, nil
 }
 
 // lowerASCII leaves other letters alone: some fold to ASCII, yet name another host.
@@ -100,22 +94,15 @@ func lowerASCII(host string) string {
 	}, host)
 }
 
-// cutQuery splits a URL before its query, and drops its fragment.
-func cutQuery(raw string) (base, query string) {
-	raw, _, _ = strings.Cut(raw, "#")
-	base, query, _ = strings.Cut(raw, "?")
-	return base, query
-}
-
 var (
 	dotDot = regexp.MustCompile(`(^|[/\\])\.\.($|[/\\;?#\x00 ])`)
 	escape = regexp.MustCompile(`%[[:xdigit:]]{2}`)
 )
 
-// mayClimb reports a ".." that any server might act on. Proxies decode a path once
+// hasDotDot reports a ".." that any server might act on. Proxies decode a path once
 // each, and some servers take \ for / or stop at a semicolon. In an S3 key ".." is
 // plain text, but not to every proxy or look-alike service, so it is refused too.
-func mayClimb(path string) bool {
+func hasDotDot(path string) bool {
 	for range 8 {
 		decoded := escape.ReplaceAllStringFunc(path, func(code string) string {
 			char, _ := url.PathUnescape(code) // the pattern admits only valid codes

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"aead.dev/minisign"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
 
 // maxFile is room for a signature or a key with the longest comments that minisign writes.
@@ -60,22 +60,8 @@ func (p *Policy) CheckSignature(ctx context.Context, from Reader, url string, da
 	return hint.With(errors.New("the signature does not match"), "the manifest or its signature changed after signing; publish both again")
 }
 
-// SignatureURL adds .minisig to the path of a manifest's URL. The query stays,
-// since it may hold a token, except for a version: that is the manifest's alone.
-func SignatureURL(manifestURL string) string {
-	base, query := cutQuery(manifestURL)
-	if strings.Count(base, "/") < 3 {
-		base += "/" // or the suffix would change the host
-	}
-	params := slices.DeleteFunc(strings.Split(query, "&"), func(param string) bool {
-		name, _, _ := strings.Cut(strings.ToLower(param), "=")
-		return param == "" || name == "versionid" || name == "generation"
-	})
-	if len(params) == 0 {
-		return base + ".minisig"
-	}
-	return base + ".minisig?" + strings.Join(params, "&")
-}
+// SignatureURL returns where the signature of a manifest is kept.
+func SignatureURL(manifestURL string) string { return location.Beside(manifestURL, ".minisig") }
 
 // loadKeys reads a list of keys and key files. Text that is a key is never taken for a file's name.
 func loadKeys(list string) ([]minisign.PublicKey, error) {
@@ -90,12 +76,14 @@ func loadKeys(list string) ([]minisign.PublicKey, error) {
 			name := strings.TrimSpace(text)
 			content, err := readKeyFile(name)
 			if err != nil {
-				if len(name) >= secretKeyLength { // perhaps given by mistake
+				if len(name) >= secretKeyLength { // it may be a secret key, given by mistake
 					name = "…"
 				}
-				return nil, hint.With(fmt.Errorf("%q is neither a minisign public key nor a file that can be read: %w", name, errors.Unwrap(err)), fix)
+				const format = "%q is neither a minisign public key nor a file that can be read: %w"
+				return nil, hint.With(fmt.Errorf(format, name, errors.Unwrap(err)), fix)
 			}
-			if key, ok = parseKey(content); !ok {
+			key, ok = parseKey(content)
+			if !ok {
 				return nil, hint.With(fmt.Errorf("%s does not hold one minisign public key", name), fix)
 			}
 		}

@@ -1,4 +1,4 @@
-package store
+package file
 
 import (
 	"context"
@@ -10,9 +10,12 @@ import (
 	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
 )
 
-func (u *upload) toFile(ctx context.Context, path string) error {
+// Upload writes a file by rename, and returns once it is on disk.
+func Upload(ctx context.Context, o Object, u *backend.Upload) error {
+	path := string(o)
 	if strings.HasSuffix(path, "/") {
 		return errors.New("the URL names a directory")
 	}
@@ -25,17 +28,17 @@ func (u *upload) toFile(ctx context.Context, path string) error {
 		return err
 	}
 	defer temp.Discard()
-	if err := u.fill(ctx, temp.File); err != nil {
+	if err := fill(ctx, temp.File, u); err != nil {
 		return err
 	}
 	return temp.Commit(path, true)
 }
 
-func (u *upload) fill(ctx context.Context, temp *os.File) error {
+func fill(ctx context.Context, temp *os.File, u *backend.Upload) error {
 	const step = 1 << 20
-	a := &attempt{upload: u, length: u.size}
-	in := a.section(0)
-	for left := u.size; left > 0 && ctx.Err() == nil; left -= step {
+	a := u.Begin(u.Size)
+	in := a.Section(0)
+	for left := u.Size; left > 0 && ctx.Err() == nil; left -= step {
 		if _, err := io.CopyN(temp, in, min(left, step)); errors.Is(err, io.EOF) {
 			return errors.New("the file shrank while it was read")
 		} else if err != nil {
@@ -45,12 +48,12 @@ func (u *upload) fill(ctx context.Context, temp *os.File) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	a.end(true)
+	a.End(true)
 	// Whatever the umask: hosts, and web servers, read it as other users.
 	return temp.Chmod(0o644)
 }
 
-// makeDirs makes the missing directories of a path, on disk and open to all readers.
+// makeDirs creates the missing directories of a path, readable by all, and syncs them.
 func makeDirs(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -1,4 +1,5 @@
-package store
+// Package file is the backend for file:// URLs.
+package file
 
 import (
 	"context"
@@ -7,36 +8,36 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 	"syscall"
 
-	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
 
-// file is the backend for file://: an absolute path.
-type file string
+// Object is an absolute path.
+type Object string
 
-func newFile(l location) (Object, error) {
-	if l.host != "" && !strings.EqualFold(l.host, "localhost") || l.path == "" {
-		return nil, hint.With(errors.New("the URL does not name an absolute path"), "write three slashes, as in file:///srv/app.tar.gz")
-	}
-	return file(l.path), nil
+// New returns the object at a file URL.
+func New(l location.Location) (backend.Object, error) {
+	path, err := l.FilePath()
+	return Object(path), err
 }
 
-func (f file) Open(ctx context.Context, want Range) (*Part, error) {
+// Open implements backend.Object.
+func (o Object) Open(ctx context.Context, want backend.Range) (*backend.Part, error) {
 	// Without O_NONBLOCK, opening a FIFO would wait for a writer.
-	opened, err := os.OpenFile(string(f), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	opened, err := os.OpenFile(string(o), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, fileError(err)
 	}
-	part, err := filePart(ctx, opened, want)
+	part, err := readPart(ctx, opened, want)
 	if err != nil {
 		_ = opened.Close()
 	}
 	return part, err
 }
 
-func filePart(ctx context.Context, opened *os.File, want Range) (*Part, error) {
+func readPart(ctx context.Context, opened *os.File, want backend.Range) (*backend.Part, error) {
 	info, err := opened.Stat()
 	if err != nil {
 		return nil, fileError(err)
@@ -46,7 +47,7 @@ func filePart(ctx context.Context, opened *os.File, want Range) (*Part, error) {
 	}
 	version := fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino, info.Size(), info.ModTime().UnixNano())
 	if want.Version != "" && want.Version != version {
-		return nil, ErrChanged
+		return nil, backend.ErrChanged
 	}
 	length := max(info.Size()-want.Offset, 0)
 	if want.Length > 0 {
@@ -60,7 +61,7 @@ func filePart(ctx context.Context, opened *os.File, want Range) (*Part, error) {
 		n, err := section.Read(p)
 		return n, fileError(err)
 	}
-	return &Part{Body: body{read, opened.Close}, Ranged: !want.whole(), Size: info.Size(), Version: version}, nil
+	return &backend.Part{Body: backend.Body(read, opened.Close), Ranged: !want.Whole(), Size: info.Size(), Version: version}, nil
 }
 
 // fileError drops the path, which the URL already gives.
@@ -70,9 +71,9 @@ func fileError(err error) error {
 	case !ok:
 		return err
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		return ErrNotFound
+		return backend.ErrNotFound
 	case errors.Is(err, syscall.ESTALE): // replaced on an NFS server
-		return transient{error: pathErr.Err}
+		return backend.Transient{Err: pathErr.Err}
 	default:
 		return pathErr.Err
 	}

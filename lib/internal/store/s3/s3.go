@@ -1,4 +1,5 @@
-package store
+// Package s3 is the backend for s3:// URLs.
+package s3
 
 import (
 	"cmp"
@@ -19,18 +20,21 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
 
-// s3Store is the backend for s3://.
-type s3Store struct {
+// Store is a client of S3, shared by all objects.
+type Store struct {
 	client func() (*s3.Client, error)
 
 	mu      sync.Mutex
 	regions map[string]string // of the buckets that were found in another region
 }
 
-func newS3Store(pathStyle bool) *s3Store {
-	return &s3Store{regions: map[string]string{}, client: sync.OnceValues(func() (*s3.Client, error) {
+// New returns a store that loads the AWS configuration when it is first used.
+func New(pathStyle bool) *Store {
+	return &Store{regions: map[string]string{}, client: sync.OnceValues(func() (*s3.Client, error) {
 		// Any region will do for a start, because a bucket says where it really is.
 		cfg, err := config.LoadDefaultConfig(context.Background(),
 			config.WithDefaultRegion("us-east-1"), config.WithLogger(smithylog.Nop{}))
@@ -40,7 +44,7 @@ func newS3Store(pathStyle bool) *s3Store {
 		return s3.NewFromConfig(cfg, func(o *s3.Options) {
 			o.UsePathStyle = pathStyle
 			if client, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
-				o.HTTPClient = client.WithTransportOptions(separateConnections)
+				o.HTTPClient = client.WithTransportOptions(backend.SeparateConnections)
 			}
 			o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 			o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
@@ -57,24 +61,28 @@ func choosesChecksums(cfg aws.Config) bool {
 	for _, from := range cfg.ConfigSources {
 		env, _ := from.(config.EnvConfig)
 		profile, _ := from.(config.SharedConfig)
-		if cmp.Or(env.RequestChecksumCalculation, profile.RequestChecksumCalculation) != aws.RequestChecksumCalculationUnset {
+		setting := cmp.Or(env.RequestChecksumCalculation, profile.RequestChecksumCalculation)
+		if setting != aws.RequestChecksumCalculationUnset {
 			return true
 		}
 	}
 	return false
 }
 
-type s3Object struct {
-	store                  *s3Store
+// Object is a key in a bucket.
+type Object struct {
+	store                  *Store
 	bucket, key, versionID string
 }
 
-func (s *s3Store) object(l location) (Object, error) {
-	bucket, key, err := l.bucketAndKey("s3")
-	return s3Object{s, bucket, key, l.param("versionId")}, err
+// Object returns the object at an s3 URL.
+func (s *Store) Object(l location.Location) (backend.Object, error) {
+	bucket, key, err := l.BucketAndKey()
+	return Object{s, bucket, key, l.Param("versionId")}, err
 }
 
-func (o s3Object) Open(ctx context.Context, want Range) (*Part, error) {
+// Open implements backend.Object.
+func (o Object) Open(ctx context.Context, want backend.Range) (*backend.Part, error) {
 	client, err := o.store.ready(ctx)
 	if err != nil {
 		return nil, err
@@ -91,16 +99,16 @@ func (o s3Object) Open(ctx context.Context, want Range) (*Part, error) {
 	}
 	resp := *raw.Response
 	resp.Body = out.Body
-	return readReply(&resp, want, aws.ToString(out.ETag))
+	return backend.ReadReply(&resp, want, aws.ToString(out.ETag))
 }
 
 // ready returns the client, once it has credentials.
-func (s *s3Store) ready(ctx context.Context) (*s3.Client, error) {
+func (s *Store) ready(ctx context.Context) (*s3.Client, error) {
 	client, err := s.client()
 	if err != nil {
 		return nil, err
 	}
-	// Asked for apart, so that a 404 from a credential service is not taken for the object's.
+	// Fetched separately, so that a 404 from a credential service is not read as a missing object.
 	if provider := client.Options().Credentials; provider != nil {
 		if _, err := provider.Retrieve(ctx); err != nil {
 			return nil, awsCredentialsError(err)
@@ -109,10 +117,10 @@ func (s *s3Store) ready(ctx context.Context) (*s3.Client, error) {
 	return client, nil
 }
 
-func (o s3Object) get(ctx context.Context, client *s3.Client, want Range) (out *s3.GetObjectOutput, err error) {
+func (o Object) get(ctx context.Context, client *s3.Client, want backend.Range) (out *s3.GetObjectOutput, err error) {
 	input := &s3.GetObjectInput{
 		Bucket: &o.bucket, Key: &o.key, VersionId: optional(o.versionID),
-		Range: optional(want.rangeHeader()), IfMatch: optional(want.Version),
+		Range: optional(want.Header()), IfMatch: optional(want.Version),
 	}
 	err = o.inRegion(client, func(region func(*s3.Options)) error {
 		out, err = client.GetObject(ctx, input, region)
@@ -122,7 +130,7 @@ func (o s3Object) get(ctx context.Context, client *s3.Client, want Range) (out *
 }
 
 // inRegion follows a bucket to its region, which the SDK does not do.
-func (o s3Object) inRegion(client *s3.Client, call func(region func(*s3.Options)) error) error {
+func (o Object) inRegion(client *s3.Client, call func(region func(*s3.Options)) error) error {
 	o.store.mu.Lock()
 	region, moved := o.store.regions[o.bucket]
 	o.store.mu.Unlock()
@@ -156,19 +164,20 @@ func optional(text string) *string {
 
 // s3Response returns the reply behind an SDK error, or nil if none came.
 func s3Response(err error) *http.Response {
-	if e, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && e.Response != nil && e.Response.Response != nil && e.Response.StatusCode != 0 {
+	e, ok := errors.AsType[*smithyhttp.ResponseError](err)
+	if ok && e.Response != nil && e.Response.Response != nil && e.Response.StatusCode != 0 {
 		return e.Response.Response
 	}
 	return nil
 }
 
-func s3Error(err error, options s3.Options, want Range, ifDenied string) error {
+func s3Error(err error, options s3.Options, want backend.Range, ifDenied string) error {
 	if resp := s3Response(err); resp != nil && resp.StatusCode >= 300 {
 		var code string
 		if e, ok := errors.AsType[smithy.APIError](err); ok {
 			code = e.ErrorCode()
 		}
-		err = refusal(resp, code, want)
+		err = backend.Refusal(resp, code, want)
 		switch code {
 		case "AccessDenied":
 			return hint.With(err, "%s", ifDenied)
@@ -181,7 +190,7 @@ func s3Error(err error, options s3.Options, want Range, ifDenied string) error {
 	if !ok {
 		return err
 	}
-	err = connectionError(send.Err)
+	err = backend.ConnectionError(send.Err)
 	if _, ok := errors.AsType[*net.DNSError](err); ok && options.BaseEndpoint != nil && !options.UsePathStyle {
 		return hint.With(err, "a custom endpoint usually needs --s3-path-style")
 	}
@@ -192,8 +201,9 @@ func awsCredentialsError(cause error) error {
 	err := hint.With(fmt.Errorf("find AWS credentials: %w", cause),
 		"set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give the host a role")
 	_, unreachable := errors.AsType[*smithyhttp.RequestSendError](cause)
-	if resp := s3Response(cause); unreachable || resp != nil && (resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests) {
-		return transient{error: err}
+	resp := s3Response(cause)
+	if unreachable || resp != nil && (resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests) {
+		return backend.Transient{Err: err}
 	}
 	return err
 }

@@ -1,4 +1,6 @@
-package store
+// Package backend is what the kinds of store share: the Object interface that each
+// implements, their errors, the reading of an HTTP reply, and the state of an upload.
+package backend
 
 import (
 	"context"
@@ -9,7 +11,7 @@ import (
 // no time limit; wrappers add the rest. It is safe for concurrent use.
 type Object interface {
 	// Open returns the stored bytes, never decoded. Its error is ErrChanged if
-	// the version asked for is no longer to be had. ctx also covers the body.
+	// the version asked for no longer exists. ctx also covers the body.
 	Open(ctx context.Context, want Range) (*Part, error)
 }
 
@@ -20,7 +22,8 @@ type Range struct {
 	Version string // from an earlier Part, or empty
 }
 
-func (r Range) whole() bool { return r.Offset == 0 && r.Length == 0 }
+// Whole reports whether r selects all of the object.
+func (r Range) Whole() bool { return r.Offset == 0 && r.Length == 0 }
 
 // Part is the answer to a Range. The caller must close Body.
 type Part struct {
@@ -37,7 +40,9 @@ type Part struct {
 	Status, ContentType, ContentEncoding string
 }
 
-// body lets a wrapper replace a Part's Read or Close.
+// Body makes a body of two functions, so that a wrapper can replace Read or Close.
+func Body(read func([]byte) (int, error), close func() error) io.ReadCloser { return body{read, close} }
+
 type body struct {
 	read  func([]byte) (int, error)
 	close func() error

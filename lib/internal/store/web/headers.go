@@ -1,4 +1,4 @@
-package store
+package web
 
 import (
 	"errors"
@@ -15,8 +15,8 @@ var (
 	controlBytes = regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`)
 )
 
-// parseHeaders reads the --header flags. Its errors never show a value.
-func parseHeaders(flags []string) (http.Header, error) {
+// ParseHeaders reads the --header flags. Its errors never show a value.
+func ParseHeaders(flags []string) (http.Header, error) {
 	headers := http.Header{}
 	for _, flag := range flags {
 		name, value, ok := strings.Cut(flag, ":")

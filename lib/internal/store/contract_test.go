@@ -16,8 +16,8 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -36,19 +36,19 @@ func gzipped(t *testing.T, data []byte) []byte {
 }
 
 // newClient returns a client that retries without waiting, and its log.
-func newClient(t *testing.T, flags cli.SourceFlags) (*Client, *strings.Builder) {
-	if flags.RetryWait == nil {
-		flags.RetryWait = new(job.Duration)
+func newClient(t *testing.T, config Config) (*Client, *strings.Builder) {
+	if config.RetryWait == nil {
+		config.RetryWait = new(job.Duration)
 	}
 	var out strings.Builder
-	client, err := New(flags, logging.New(&out, "test", "text"))
+	client, err := New(config, logging.New(&out, "test", "text"))
 	must(t, err)
 	return client, &out
 }
 
 func download(t *testing.T, url string, want []byte) Result {
 	t.Helper()
-	client, _ := newClient(t, cli.SourceFlags{})
+	client, _ := newClient(t, Config{})
 	sink := &limitedBuffer{limit: 1 << 30}
 	result, err := client.Download(t.Context(), url, sink, Options{})
 	must(t, err)
@@ -72,11 +72,11 @@ func cutOnce(t *testing.T, server string, keep int64, between func()) string {
 	must(t, err)
 	var requests atomic.Int32
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.FlushInterval, proxy.ErrorLog, proxy.Transport = -1, log.New(io.Discard, "", 0), newTransport()
+	proxy.FlushInterval, proxy.ErrorLog, proxy.Transport = -1, log.New(io.Discard, "", 0), backend.NewTransport()
 	proxy.ModifyResponse = func(resp *http.Response) error {
 		if requests.Load() == 1 {
-			cut := io.MultiReader(io.LimitReader(resp.Body, keep), iotest.ErrReader(errCut))
-			resp.Body = body{cut.Read, resp.Body.Close}
+			cut := io.MultiReader(io.LimitReader(resp.Body, keep), iotest.ErrReader(backend.ErrCut))
+			resp.Body = backend.Body(cut.Read, resp.Body.Close)
 		}
 		return nil
 	}
@@ -88,8 +88,10 @@ func cutOnce(t *testing.T, server string, keep int64, between func()) string {
 	})
 }
 
-func TestBackends(t *testing.T) {
-	for name, start := range map[string]func(*testing.T) store{"file": startFiles, "http": startHTTP, "s3": startS3, "gs": startGCS} {
+// TestContract is the suite that every kind of store passes, each on a real server or directory.
+func TestContract(t *testing.T) {
+	kinds := map[string]func(*testing.T) store{"file": startFiles, "http": startHTTP, "s3": startS3, "gs": startGCS}
+	for name, start := range kinds {
 		t.Run(name, func(t *testing.T) {
 			s := start(t)
 			testReading(t, s)
@@ -108,7 +110,7 @@ func TestBackends(t *testing.T) {
 
 func testReading(t *testing.T, s store) {
 	prefix := s.prefix(t, s.server)
-	client, _ := newClient(t, cli.SourceFlags{})
+	client, _ := newClient(t, Config{})
 
 	t.Run("any size", func(t *testing.T) {
 		for _, size := range []int{0, 1, 3 << 20} {
@@ -142,18 +144,18 @@ func testReading(t *testing.T, s store) {
 }
 
 func testRanges(t *testing.T, s store) {
-	client, _ := newClient(t, cli.SourceFlags{IdleTimeout: job.Duration(time.Minute)})
-	object, err := client.Object(s.prefix(t, s.server) + "ranged")
+	client, _ := newClient(t, Config{IdleTimeout: job.Duration(time.Minute)})
+	object, err := client.object(s.prefix(t, s.server)+"ranged", 0)
 	must(t, err)
 	data := noise(2, 100_000)
 	s.put(t, "ranged", data, "")
-	whole, err := object.Open(t.Context(), Range{})
+	whole, err := object.Open(t.Context(), backend.Range{})
 	must(t, err)
 	must(t, whole.Body.Close())
 
 	t.Run("ranges", func(t *testing.T) {
 		for span, want := range map[[2]int64][]byte{{0, 1}: data[:1], {10, 500}: data[10:510], {70_000, 0}: data[70_000:], {99_990, 500}: data[99_990:]} {
-			part, err := object.Open(t.Context(), Range{Offset: span[0], Length: span[1], Version: whole.Version})
+			part, err := object.Open(t.Context(), backend.Range{Offset: span[0], Length: span[1], Version: whole.Version})
 			must(t, err)
 			got, err := io.ReadAll(part.Body)
 			must(t, errors.Join(err, part.Body.Close()))
@@ -162,10 +164,16 @@ func testRanges(t *testing.T, s store) {
 			}
 		}
 	})
+	t.Run("a peek stops where the object ends", func(t *testing.T) {
+		got, _, err := client.Peek(t.Context(), s.prefix(t, s.server)+"ranged", Span{99_990, 500}, Options{})
+		if err != nil || !bytes.Equal(got, data[99_990:]) {
+			t.Errorf("got %d bytes, %v", len(got), err)
+		}
+	})
 	t.Run("a pinned range never comes from a newer version", func(t *testing.T) {
 		s.put(t, "ranged", noise(3, len(data)), "")
-		part, err := object.Open(t.Context(), Range{Offset: 10, Version: whole.Version})
-		if errors.Is(err, ErrChanged) {
+		part, err := object.Open(t.Context(), backend.Range{Offset: 10, Version: whole.Version})
+		if errors.Is(err, backend.ErrChanged) {
 			return
 		}
 		must(t, err) // a bucket that keeps old versions
@@ -188,7 +196,7 @@ func testResuming(t *testing.T, s store) {
 	t.Run("a replaced object is never spliced", func(t *testing.T) {
 		s.put(t, "replaced", data, "")
 		url := s.prefix(t, cutOnce(t, s.server, 100_000, func() { s.put(t, "replaced", newer, "") })) + "replaced"
-		client, _ := newClient(t, cli.SourceFlags{})
+		client, _ := newClient(t, Config{})
 		sink := &limitedBuffer{limit: 1 << 20}
 		_, err := client.Download(t.Context(), url, sink, Options{})
 		must(t, err)
@@ -204,7 +212,7 @@ func testObjectStore(t *testing.T, s store) {
 		packed := gzipped(t, []byte("src: x\n"))
 		s.put(t, "encoded", packed, "gzip")
 		download(t, prefix+"encoded", packed)
-		client, _ := newClient(t, cli.SourceFlags{})
+		client, _ := newClient(t, Config{})
 		if got, err := client.ReadAll(t.Context(), prefix+"encoded", 100); string(got) != "src: x\n" {
 			t.Fatalf("got %q, %v", got, err)
 		}

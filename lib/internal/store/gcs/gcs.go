@@ -1,4 +1,5 @@
-package store
+// Package gcs is the backend for gs:// URLs, on the JSON API.
+package gcs
 
 import (
 	"cmp"
@@ -16,33 +17,36 @@ import (
 	"golang.org/x/oauth2/google"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
 
 const (
-	gcsReadScope  = "https://www.googleapis.com/auth/devstorage.read_only"
-	gcsWriteScope = "https://www.googleapis.com/auth/devstorage.read_write"
+	readScope  = "https://www.googleapis.com/auth/devstorage.read_only"
+	writeScope = "https://www.googleapis.com/auth/devstorage.read_write"
 )
 
-// gcsStore is the backend for gs://, on the JSON API.
-type gcsStore struct {
+// Store is a client of GCS, or of the emulator that STORAGE_EMULATOR_HOST names.
+type Store struct {
 	client         *http.Client
 	endpoint       string
-	emulated       bool // an emulator gets no credentials
+	Emulated       bool // an emulator gets no credentials
 	reader, writer googleTokens
 }
 
 // googleTokens finds the credentials for one scope, once.
 type googleTokens func() (oauth2.TokenSource, error)
 
-func newGCSStore(transport http.RoundTripper) *gcsStore {
-	s := &gcsStore{client: &http.Client{Transport: transport}, endpoint: "https://storage.googleapis.com"}
+// New returns a store that looks for credentials when it is first used.
+func New(transport http.RoundTripper) *Store {
+	s := &Store{client: &http.Client{Transport: transport}, endpoint: "https://storage.googleapis.com"}
 	if host := os.Getenv("STORAGE_EMULATOR_HOST"); host != "" {
 		if !strings.Contains(host, "://") {
 			host = "http://" + host
 		}
-		s.endpoint, s.emulated = strings.TrimSuffix(strings.TrimRight(host, "/"), "/storage/v1"), true
+		s.endpoint, s.Emulated = strings.TrimSuffix(strings.TrimRight(host, "/"), "/storage/v1"), true
 	}
-	s.reader, s.writer = newGoogleTokens(gcsReadScope), newGoogleTokens(gcsWriteScope)
+	s.reader, s.writer = newGoogleTokens(readScope), newGoogleTokens(writeScope)
 	return s
 }
 
@@ -54,8 +58,8 @@ func newGoogleTokens(scope string) googleTokens {
 	})
 }
 
-func (s *gcsStore) authorize(req *http.Request, tokens googleTokens) error {
-	if s.emulated {
+func (s *Store) authorize(req *http.Request, tokens googleTokens) error {
+	if s.Emulated {
 		return nil
 	}
 	token, err := await(req.Context(), tokens.token)
@@ -65,17 +69,20 @@ func (s *gcsStore) authorize(req *http.Request, tokens googleTokens) error {
 	return err
 }
 
-type gcsObject struct {
-	store                    *gcsStore
+// Object is a name in a bucket.
+type Object struct {
+	store                    *Store
 	bucket, name, generation string
 }
 
-func (s *gcsStore) object(l location) (Object, error) {
-	bucket, name, err := l.bucketAndKey("gs")
-	return gcsObject{s, bucket, name, l.param("generation")}, err
+// Object returns the object at a gs URL.
+func (s *Store) Object(l location.Location) (backend.Object, error) {
+	bucket, name, err := l.BucketAndKey()
+	return Object{s, bucket, name, l.Param("generation")}, err
 }
 
-func (o gcsObject) Open(ctx context.Context, want Range) (*Part, error) {
+// Open implements backend.Object.
+func (o Object) Open(ctx context.Context, want backend.Range) (*backend.Part, error) {
 	query := url.Values{"alt": {"media"}}
 	if generation := cmp.Or(want.Version, o.generation); generation != "" {
 		query.Set("generation", generation)
@@ -87,17 +94,17 @@ func (o gcsObject) Open(ctx context.Context, want Range) (*Part, error) {
 	}
 	req.Header.Set("User-Agent", "stretcher")
 	req.Header.Set("Accept-Encoding", "gzip") // or GCS decodes an object that is stored as gzip
-	if !want.whole() {
-		req.Header.Set("Range", want.rangeHeader())
+	if !want.Whole() {
+		req.Header.Set("Range", want.Header())
 	}
 	if err := o.store.authorize(req, o.store.reader); err != nil {
 		return nil, err
 	}
 	resp, err := o.store.client.Do(req)
 	if err != nil {
-		return nil, connectionError(err)
+		return nil, backend.ConnectionError(err)
 	}
-	part, err := readReply(resp, want, resp.Header.Get("X-Goog-Generation"))
+	part, err := backend.ReadReply(resp, want, resp.Header.Get("X-Goog-Generation"))
 	if resp.StatusCode == http.StatusForbidden {
 		err = hint.With(err, "the account needs storage.objects.get on the bucket")
 	}
@@ -119,12 +126,29 @@ func (find googleTokens) token() (*oauth2.Token, error) {
 	}
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response != nil {
 		// Only the text is kept: a 404 here says nothing about the object.
-		cause := refusal(refused.Response, refused.ErrorCode, Range{})
+		cause := backend.Refusal(refused.Response, refused.ErrorCode, backend.Range{})
 		err = errors.New("get a Google access token: " + cause.Error())
-		if t, ok := errors.AsType[transient](cause); ok {
-			return nil, transient{err, t.after}
+		if t, ok := errors.AsType[backend.Transient](cause); ok {
+			return nil, backend.Transient{Err: err, After: t.After}
 		}
 		return nil, hint.With(err, "check that the key or login is still valid, and this host's clock")
 	}
-	return nil, transient{error: fmt.Errorf("get a Google access token: %w", err)}
+	return nil, backend.Transient{Err: fmt.Errorf("get a Google access token: %w", err)}
+}
+
+// await returns the result of a call that cannot be cancelled, unless ctx ends first.
+func await[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = call()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
 }

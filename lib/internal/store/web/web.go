@@ -1,4 +1,5 @@
-package store
+// Package web is the backend for http:// and https:// URLs.
+package web
 
 import (
 	"context"
@@ -9,53 +10,48 @@ import (
 	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
 
 const maxRedirects = 10
 
-var (
-	errBadRedirect  = errors.New("redirected to something other than an http(s) URL")
-	errRedirectLoop = errors.New("too many redirects")
-)
-
-// web is the backend for http:// and https://.
-type web struct {
-	transport http.RoundTripper
-	headers   http.Header
+// Store is a client of any HTTP server.
+type Store struct {
+	Transport *http.Transport
+	Headers   http.Header // sent only to the server that a URL names
 }
 
-type webObject struct {
-	*web
-	url *url.URL
+// Object is a URL on an HTTP server.
+type Object struct {
+	store *Store
+	url   *url.URL
 }
 
-func (w *web) object(raw string) (Object, error) {
-	u, err := url.Parse(raw)
-	if err != nil || u.Hostname() == "" {
-		// The parser's own error quotes parts of the URL, which may be a password.
-		return nil, hint.With(errors.New("malformed URL"), "check the host and port, and percent-encode special characters")
-	}
-	u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20")
-	return webObject{w, u}, nil
+// Object returns the object at an http or https URL.
+func (s *Store) Object(l location.Location) (backend.Object, error) {
+	u, err := l.HTTP()
+	return Object{s, u}, err
 }
 
-func (o webObject) Open(ctx context.Context, want Range) (*Part, error) {
+// Open implements backend.Object.
+func (o Object) Open(ctx context.Context, want backend.Range) (*backend.Part, error) {
 	req, err := o.request(ctx, want)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := (&http.Client{Transport: o.transport, CheckRedirect: o.redirect}).Do(req)
+	resp, err := (&http.Client{Transport: o.store.Transport, CheckRedirect: o.redirect}).Do(req)
 	if err != nil {
-		return nil, connectionError(err)
+		return nil, backend.ConnectionError(err)
 	}
-	part, err := readReply(resp, want, validator(resp.Header))
+	part, err := backend.ReadReply(resp, want, validator(resp.Header))
 	if resp.StatusCode == http.StatusUnauthorized {
 		err = hint.With(err, "give credentials with --header, or as user:password@ in the URL")
 	}
 	return part, err
 }
 
-func (o webObject) request(ctx context.Context, want Range) (*http.Request, error) {
+func (o Object) request(ctx context.Context, want backend.Range) (*http.Request, error) {
 	bare := *o.url
 	bare.User = nil
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, bare.String(), nil)
@@ -68,12 +64,12 @@ func (o webObject) request(ctx context.Context, want Range) (*http.Request, erro
 		password, _ := user.Password()
 		req.SetBasicAuth(user.Username(), password)
 	}
-	maps.Copy(req.Header, o.headers)
-	if host := o.headers.Get("Host"); host != "" {
+	maps.Copy(req.Header, o.store.Headers)
+	if host := o.store.Headers.Get("Host"); host != "" {
 		req.Host = host
 	}
-	if !want.whole() {
-		req.Header.Set("Range", want.rangeHeader())
+	if !want.Whole() {
+		req.Header.Set("Range", want.Header())
 	}
 	if _, err := http.ParseTime(want.Version); err == nil {
 		req.Header.Set("If-Unmodified-Since", want.Version)
@@ -85,14 +81,14 @@ func (o webObject) request(ctx context.Context, want Range) (*http.Request, erro
 
 // redirect keeps credentials with the server that the URL names. net/http alone
 // would send custom headers anywhere, and the signed query as the Referer.
-func (o webObject) redirect(req *http.Request, via []*http.Request) error {
+func (o Object) redirect(req *http.Request, via []*http.Request) error {
 	if len(via) > maxRedirects {
-		return errRedirectLoop
+		return backend.ErrRedirectLoop
 	}
 	if req.URL.Scheme != "http" && req.URL.Scheme != "https" {
-		return errBadRedirect
+		return backend.ErrBadRedirect
 	}
-	if o.headers.Get("Referer") == "" {
+	if o.store.Headers.Get("Referer") == "" {
 		req.Header.Del("Referer")
 	}
 	stayed := sameServer(via[len(via)-1].URL, req.URL)
@@ -101,7 +97,7 @@ func (o webObject) redirect(req *http.Request, via []*http.Request) error {
 	}
 	if !stayed {
 		req.Header.Del("Authorization")
-		for name := range o.headers {
+		for name := range o.store.Headers {
 			req.Header.Del(name)
 		}
 	}

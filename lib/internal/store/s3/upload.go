@@ -1,4 +1,4 @@
-package store
+package s3
 
 import (
 	"context"
@@ -11,20 +11,24 @@ import (
 	"github.com/aws/aws-sdk-go-v2/feature/s3/manager"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
+
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
 )
 
 const abortTimeout = 15 * time.Second
 
+// Upload stores a file, in parts if it is large.
+//
 //nolint:staticcheck // the manager is deprecated, but reads each part straight from the file
-func (u *upload) toS3(ctx context.Context, o s3Object) error {
+func Upload(ctx context.Context, o Object, u *backend.Upload) error {
 	client, err := o.store.client()
 	if err != nil {
 		return err
 	}
 	_, err = manager.NewUploader(s3Calls{u, o}, func(m *manager.Uploader) {
-		m.PartSize, m.RequestChecksumCalculation = partSize, client.Options().RequestChecksumCalculation
+		m.PartSize, m.RequestChecksumCalculation = backend.PartSize, client.Options().RequestChecksumCalculation
 	}).Upload(ctx, &s3.PutObjectInput{
-		Bucket: &o.bucket, Key: &o.key, Body: io.NewSectionReader(u.data, 0, u.size),
+		Bucket: &o.bucket, Key: &o.key, Body: io.NewSectionReader(u.Data, 0, u.Size),
 		ContentType: &u.ContentType, CacheControl: optional(u.CacheControl),
 	})
 	if _, ok := errors.AsType[manager.MultiUploadFailure](err); ok {
@@ -35,8 +39,8 @@ func (u *upload) toS3(ctx context.Context, o s3Object) error {
 
 // s3Calls gives each of the manager's calls its own retries and idle timeout, in the bucket's region.
 type s3Calls struct {
-	upload *upload
-	object s3Object
+	upload *backend.Upload
+	object Object
 }
 
 type s3Option = func(*s3.Options)
@@ -66,8 +70,8 @@ func (c s3Calls) AbortMultipartUpload(ctx context.Context, in *s3.AbortMultipart
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 	defer cancel()
 	out, err := callS3(ctx, c, (*s3.Client).AbortMultipartUpload, in, nil, options)
-	if err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, errForgotten) {
-		c.upload.client.log.Warnf("%v; the parts sent so far stay in the bucket", c.upload.failure(err))
+	if err != nil && !errors.Is(err, backend.ErrNotFound) && !errors.Is(err, backend.ErrForgotten) {
+		c.upload.Warn(err, "the parts sent so far stay in the bucket")
 	}
 	return out, err
 }
@@ -83,7 +87,7 @@ func callS3[In, Out any](ctx context.Context, c s3Calls, method func(*s3.Client,
 	if err != nil {
 		return out, err
 	}
-	err = c.upload.request(ctx, length, func(ctx context.Context, a *attempt) error {
+	err = c.upload.Request(ctx, length, func(ctx context.Context, a *backend.Attempt) error {
 		client, err := c.object.store.ready(ctx)
 		if err != nil {
 			return err
@@ -97,11 +101,11 @@ func callS3[In, Out any](ctx context.Context, c s3Calls, method func(*s3.Client,
 			return err
 		})
 		if e, ok := errors.AsType[smithy.APIError](err); ok && e.ErrorCode() == "InternalError" { // which can come with a 200
-			return transient{error: statusError{http.StatusInternalServerError, e.ErrorCode()}}
+			return backend.Transient{Err: backend.StatusError{Status: http.StatusInternalServerError, Code: e.ErrorCode()}}
 		} else if ok && e.ErrorCode() == "NoSuchUpload" {
-			return errForgotten
+			return backend.ErrForgotten
 		}
-		return s3Error(err, client.Options(), Range{}, "the account needs s3:PutObject and s3:AbortMultipartUpload on the key")
+		return s3Error(err, client.Options(), backend.Range{}, "the account needs s3:PutObject and s3:AbortMultipartUpload on the key")
 	})
 	return out, err
 }
@@ -109,12 +113,12 @@ func callS3[In, Out any](ctx context.Context, c s3Calls, method func(*s3.Client,
 // watchedClient counts a body as it is sent, and not as the SDK reads it to sign it.
 type watchedClient struct {
 	s3.HTTPClient
-	attempt *attempt
+	attempt *backend.Attempt
 }
 
 func (c watchedClient) Do(req *http.Request) (*http.Response, error) {
 	if req.Body != nil && req.Body != http.NoBody {
-		req.Body = c.attempt.watch(req.Body)
+		req.Body = c.attempt.Watch(req.Body)
 	}
 	return c.HTTPClient.Do(req)
 }

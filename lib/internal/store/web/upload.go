@@ -1,25 +1,27 @@
-package store
+package web
 
 import (
 	"context"
 	"net/http"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/store/backend"
 )
 
-func (u *upload) toWeb(ctx context.Context, o webObject) error {
-	client := &http.Client{Transport: o.transport, CheckRedirect: func(req *http.Request, via []*http.Request) error {
+// Upload stores a file with one PUT.
+func Upload(ctx context.Context, o Object, u *backend.Upload) error {
+	client := &http.Client{Transport: o.store.Transport, CheckRedirect: func(req *http.Request, via []*http.Request) error {
 		if req.Method != http.MethodPut { // net/http goes on with a GET, whose 200 would pass for success
 			return http.ErrUseLastResponse
 		}
 		return o.redirect(req, via)
 	}}
-	return u.request(ctx, u.size, func(ctx context.Context, a *attempt) error {
-		req, err := o.request(ctx, Range{})
+	return u.Request(ctx, u.Size, func(ctx context.Context, a *backend.Attempt) error {
+		req, err := o.request(ctx, backend.Range{})
 		if err != nil {
 			return err
 		}
-		a.asPut(req, 0)
+		a.AsPut(req, 0)
 		req.Header.Del("Content-Encoding")
 		for name, value := range map[string]string{"Content-Type": u.ContentType, "Cache-Control": u.CacheControl} {
 			if value != "" && req.Header.Get(name) == "" {
@@ -28,7 +30,7 @@ func (u *upload) toWeb(ctx context.Context, o webObject) error {
 		}
 		resp, err := client.Do(req)
 		if err != nil {
-			return connectionError(err)
+			return backend.ConnectionError(err)
 		}
 		_ = resp.Body.Close()
 		return putError(resp)
@@ -36,7 +38,7 @@ func (u *upload) toWeb(ctx context.Context, o webObject) error {
 }
 
 func putError(resp *http.Response) error {
-	err := refusal(resp, "", Range{})
+	err := backend.Refusal(resp, "", backend.Range{})
 	switch status := resp.StatusCode; {
 	case status/100 == 2:
 		return nil
@@ -45,7 +47,7 @@ func putError(resp *http.Response) error {
 	case status == http.StatusUnauthorized:
 		return hint.With(err, "give credentials with --header, or as user:password@ in the URL")
 	case status == http.StatusMethodNotAllowed, status == http.StatusNotImplemented:
-		return hint.With(statusError{status: status}, "the server must accept PUT at this path")
+		return hint.With(backend.StatusError{Status: status}, "the server must accept PUT at this path")
 	case status == http.StatusConflict:
 		return hint.With(err, "a WebDAV server needs the directory to exist")
 	default:

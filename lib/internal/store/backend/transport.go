@@ -1,18 +1,18 @@
-package store
+package backend
 
 import "net/http"
 
-// newTransport starts from the default transport, which knows the proxy variables.
-func newTransport() *http.Transport {
+// NewTransport starts from the default transport, which knows the proxy variables.
+func NewTransport() *http.Transport {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.DisableCompression = true
-	separateConnections(transport)
+	SeparateConnections(transport)
 	return transport
 }
 
-// separateConnections gives each range a connection, and keeps it for the next.
+// SeparateConnections gives each range a connection, and keeps it for the next.
 // HTTP/2 would put them all on one, under that connection's limits.
-func separateConnections(transport *http.Transport) {
+func SeparateConnections(transport *http.Transport) {
 	transport.Protocols = new(http.Protocols)
 	transport.Protocols.SetHTTP1(true)
 	if transport.TLSClientConfig != nil {

@@ -1,4 +1,4 @@
-package store
+package backend
 
 import (
 	"errors"
@@ -9,10 +9,10 @@ import (
 	"strings"
 )
 
-// rangeHeader is the Range header for r, or "" for the whole object.
-func (r Range) rangeHeader() string {
+// Header is the Range header for r, or "" for the whole object.
+func (r Range) Header() string {
 	switch {
-	case r.whole():
+	case r.Whole():
 		return ""
 	case r.Length == 0:
 		return fmt.Sprintf("bytes=%d-", r.Offset)
@@ -21,11 +21,11 @@ func (r Range) rangeHeader() string {
 	}
 }
 
-// errBadRange reports a partial reply that holds other bytes than those asked for.
-var errBadRange = errors.New("the server sent another range than the one asked for")
+// ErrBadRange reports a partial reply that holds other bytes than those asked for.
+var ErrBadRange = errors.New("the server sent another range than the one asked for")
 
-// readReply turns the reply of any HTTP backend into a Part, or closes it.
-func readReply(resp *http.Response, want Range, version string) (part *Part, err error) {
+// ReadReply turns the reply of any HTTP backend into a Part, or closes it.
+func ReadReply(resp *http.Response, want Range, version string) (part *Part, err error) {
 	defer func() {
 		if err != nil {
 			_ = resp.Body.Close()
@@ -35,7 +35,7 @@ func readReply(resp *http.Response, want Range, version string) (part *Part, err
 		Size:            resp.ContentLength,
 		Version:         version,
 		Parallel:        !strings.EqualFold(resp.Header.Get("Accept-Ranges"), "none"),
-		Status:          statusText(resp.StatusCode),
+		Status:          StatusText(resp.StatusCode),
 		ContentType:     resp.Header.Get("Content-Type"),
 		ContentEncoding: resp.Header.Get("Content-Encoding"),
 	}
@@ -43,12 +43,13 @@ func readReply(resp *http.Response, want Range, version string) (part *Part, err
 	case http.StatusOK, http.StatusNonAuthoritativeInfo:
 	case http.StatusPartialContent:
 		var ok bool
-		if part.Size, ok = checkContentRange(resp.Header.Get("Content-Range"), want); !ok {
-			return nil, errBadRange
+		part.Size, ok = checkContentRange(resp.Header.Get("Content-Range"), want)
+		if !ok {
+			return nil, ErrBadRange
 		}
 		part.Ranged = true
 	default:
-		return nil, refusal(resp, "", want)
+		return nil, Refusal(resp, "", want)
 	}
 	if want.Version != "" && version != want.Version { // not every server checks preconditions
 		return nil, ErrChanged
@@ -56,17 +57,18 @@ func readReply(resp *http.Response, want Range, version string) (part *Part, err
 	part.Body = body{close: resp.Body.Close, read: func(p []byte) (int, error) {
 		n, err := resp.Body.Read(p)
 		if errors.Is(err, io.ErrUnexpectedEOF) {
-			err = errCut
+			err = ErrCut
 		}
 		if err != nil && err != io.EOF {
-			err = transient{error: err}
+			err = Transient{Err: err}
 		}
 		return n, err
 	}}
 	return part, nil
 }
 
-var errCut = errors.New("the connection closed before the end of the object")
+// ErrCut reports a body that ended early.
+var ErrCut = errors.New("the connection closed before the end of the object")
 
 // checkContentRange returns the object's size, and whether the header is for want.
 func checkContentRange(header string, want Range) (size int64, ok bool) {

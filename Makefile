@@ -4,24 +4,44 @@ DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION := $(shell sed -n 's/^const version = "\(.*\)"/\1/p' lib/cli/version.go)
 WITH_TOOLS := PATH="$(CURDIR)/bin:$(CURDIR)/.tools/bin:$$PATH"
+WITH_RACE := CGO_ENABLED=1 GORACE=atexit_sleep_ms=0
+# One set of flags for every target: each other set compiles all dependencies again.
 export CGO_ENABLED = 0
+export GOFLAGS := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 
-.PHONY: build bench tools test test-unit test-golden test-k8s lint demo demo-fleet install dist clean
+.PHONY: build build-race compile-darwin test-commands tools lint bench demo demo-fleet install dist clean
+.PHONY: test test-unit test-golden test-race test-unit-race test-k8s
 
 build:
-	$(GO) build -trimpath -o bin/ ./cmd/...
+	$(GO) build -o bin/ ./cmd/...
 
-tools:
+build-race:
+	$(WITH_RACE) $(GO) build -race -o bin-race/ ./cmd/...
+
+# The result is discarded, so it is not optimized.
+compile-darwin:
+	GOOS=darwin GOARCH=arm64 $(GO) build -gcflags='all=-N -l -dwarf=false' ./...
+
+test-commands:
+	$(GO) build -buildvcs=false -o .tools/bin/ ./tests/cmd/...
+
+tools: test-commands
 	tests/lib/install-tools
-	$(GO) build -o .tools/bin/ ./tests/cmd/...
 
 test: test-unit test-golden
 
 test-unit: tools
 	$(WITH_TOOLS) $(GO) test ./...
 
-test-golden: build tools
-	tests/run
+# make lint runs vet.
+test-unit-race: tools
+	$(WITH_TOOLS) $(WITH_RACE) $(GO) test -race -vet=off ./...
+
+test-golden: tools
+	tests/run $(SCRIPTS)
+
+test-race: tools
+	RACE=1 tests/run $(SCRIPTS)
 
 test-k8s: build
 	tests/k8s/run
@@ -35,9 +55,8 @@ bench: build tools
 demo: build
 	@$(WITH_TOOLS) examples/demo.sh
 
-demo-fleet: build
+demo-fleet: build test-commands
 	tests/lib/install-tools consul jq
-	$(GO) build -o .tools/bin/ ./tests/cmd/webapp
 	@$(WITH_TOOLS) examples/demo-fleet.sh
 
 install: build
@@ -48,4 +67,4 @@ dist: build
 	$(WITH_TOOLS) packaging/dist $(VERSION) "$(DIST)" $(PLATFORMS)
 
 clean:
-	rm -rf bin dist
+	rm -rf bin bin-race dist

@@ -50,7 +50,16 @@ test_a_write_by_post_is_not_vouched_for() {
 test_other_rules_need_the_archive() {
 	deployed
 	jq -c '.manifest.excludes = ["d0/"]' blind >other
+	# With the same rules, the receipt is enough. So only the new rule can make st-apply read the noise.
+	[ "$(status blind)" = deployed ]
 	run 'status other'
+	st-apply <other >failure || true
+	jq -r .error.message failure | grep 'archive'
+	# The rule itself is valid: with the real archive it deploys, and protects what it names.
+	files dest d0/stray=kept
+	jq -c '.manifest.excludes = ["d0/"]' job >other
+	[ "$(status other)" = deployed ]
+	[ -e dest/d0/stray ]
 }
 
 test_the_receipt_goes_with_its_dest() {

@@ -4,16 +4,18 @@
 # directory, $WORK. What it records with run and tree is its transcript, which
 # must equal tests/golden/<script>/<name>.txt.
 #
-#   tests/110-fetch-events.sh [NAME...]    one script, or some of its tests
-#   UPDATE=1 tests/110-fetch-events.sh     rewrite its golden files
-#   KEEP=1 tests/110-fetch-events.sh       keep the scratch directory
+#   tests/300-apply-sync.sh [NAME...]    one script, or some of its tests, after rebuilding stale binaries
+#   UPDATE=1 tests/300-apply-sync.sh     rewrite its golden files
+#   KEEP=1 tests/300-apply-sync.sh       keep the scratch directory
+#   RACE=1 tests/300-apply-sync.sh       use binaries built with -race; a race report fails the test
+#   BIN=DIR tests/300-apply-sync.sh      use the binaries in DIR, and build nothing
 #
 # A script may define setup, which runs once before its tests, in $SCRATCH.
 
 set -u
 TESTS=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 ROOT=$(dirname "$TESTS")
-BIN=${BIN:-$ROOT/bin}
+BIN=$("$TESTS/lib/binaries") || exit
 SCRIPT=$(cd "$(dirname "$0")" && pwd)/$(basename "$0")
 SCRATCH=$(cd "$(mktemp -d "${TMPDIR:-/tmp}/st-test.XXXXXX")" && pwd -P)
 SELECTED=("$@")
@@ -29,6 +31,10 @@ export AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_K
 	AWS_REGION=us-east-1 AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null \
 	AWS_ENDPOINT_URL=http://127.0.0.1:1 STORAGE_EMULATOR_HOST=127.0.0.1:1 \
 	CONSUL_HTTP_ADDR=127.0.0.1:1 CHECKPOINT_DISABLE=1
+# Race reports go to files, because a test may discard stderr and the exit code. Some tests run as another user.
+RACES=$SCRATCH/.races
+mkdir -m 1777 "$RACES"
+export GORACE="log_path='$RACES/report' atexit_sleep_ms=0"
 
 # shellcheck source=tests/lib/fixtures.sh
 . "$TESTS/lib/fixtures.sh"
@@ -116,6 +122,15 @@ clean_up() {
 	rm -f "$1/pids" "$1/deferred"
 } >/dev/null 2>&1
 
+# no_races: prints and removes the race reports since the last call, and fails if there were any.
+no_races() {
+	local reports=("$RACES"/*)
+	[ -e "${reports[0]}" ] || return 0
+	cat "${reports[@]}"
+	rm -f "${reports[@]}"
+	return 1
+}
+
 finish() {
 	local status=$?
 	set +e
@@ -127,7 +142,8 @@ finish() {
 	elif [ "$status" != 0 ] && [ "$failed" = 0 ]; then
 		failed=1
 	fi
-	echo "$(basename "$SCRIPT"): $passed passed, $failed failed, $skipped skipped"
+	no_races || failed=$((failed + 1)) status=1
+	echo "$(basename "$SCRIPT"): $passed passed, $failed failed, $skipped skipped in $SECONDS s"
 	if [ -n "${KEEP:-}" ]; then
 		echo "kept $SCRATCH"
 	else
@@ -157,6 +173,7 @@ run_test() {
 	) >"$CASE/log" 2>&1
 	status=$?
 	clean_up "$CASE"
+	no_races >>"$CASE/log" || status=1
 	[ "$status" != "$SKIP_STATUS" ] || { report_skip "$name" && return; }
 
 	SCRATCH=$SCRATCH perl "$TESTS/lib/scrub.pl" "$CASE/scrub" <"$TRANSCRIPT" >"$CASE/actual"
@@ -186,6 +203,6 @@ run_tests() {
 	[ "$failed" = 0 ]
 }
 
-passed=0 failed=0 skipped=0 CASE=$SCRATCH
+SECONDS=0 passed=0 failed=0 skipped=0 CASE=$SCRATCH
 trap finish EXIT
 trap 'exit 130' INT TERM

@@ -11,7 +11,7 @@ import (
 
 func main() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50) // the heap is mostly the tree, which lives to the end
+		debug.SetGCPercent(50) // most of the heap is the file tree, which is never freed, so collect sooner
 	}
 	os.Exit(cli.Command[apply.Options]{
 		Name:    "st-apply",

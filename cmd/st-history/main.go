@@ -1,4 +1,4 @@
-// Command st-history lists the deploys to a dest, and makes the job that goes back to one.
+// Command st-history lists the deploys to a dest, and prints a job that rolls back to one of them.
 package main
 
 import (

@@ -12,7 +12,8 @@ func main() {
 	os.Exit(cli.Command[pack.Options]{
 		Name:    "st-pack",
 		Summary: "Pack a directory as a release, fill in its manifest, and print the job record for st-push.",
-		Example: "st-pack build/ --manifest deploy.yml --to s3://releases/web/ | st-push --key deploy/web | st-status --wait",
-		Run:     pack.Run,
+		Example: "st-pack build/ --manifest deploy.yml --to s3://releases/web/ | " +
+			"st-push --key deploy/web | st-status --wait",
+		Run: pack.Run,
 	}.Main())
 }

@@ -29,7 +29,8 @@ func normalize(args []string, flags []*kong.Flag) (all, given []string) {
 				i++
 				value, hasValue = args[i], true
 			}
-			if arg = "--" + flags[at].Name; hasValue {
+			arg = "--" + flags[at].Name
+			if hasValue {
 				arg += "=" + value
 			}
 			given = append(given, arg)

@@ -28,7 +28,7 @@ const (
 	ExitUsage  = 2
 )
 
-// Process is what a command gets from the outside.
+// Process is a command's streams, environment and flags.
 type Process struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -120,7 +120,7 @@ func (c Command[O]) help(options kong.HelpOptions, ctx *kong.Context) error {
 	return errAnswered
 }
 
-// generate serves packaging, which needs it whatever flags the command requires.
+// generate prints a man page or a completion script. It runs before parsing, so that no flag is required.
 func (c Command[O]) generate(out io.Writer, model *kong.Application, format string) error {
 	m := manual.Command{Model: model, Example: c.Example, Version: version}
 	text, ok := map[string]func() string{"man": m.Man, "bash": m.Bash, "zsh": m.Zsh}[format]
@@ -133,14 +133,14 @@ func (c Command[O]) generate(out io.Writer, model *kong.Application, format stri
 	return errAnswered
 }
 
-// tidyVariables unbinds the variables that are set to nothing, as environment
-// files leave them: an empty variable is no setting.
+// tidyVariables makes kong ignore empty environment variables, which environment files often have.
+// An empty STRETCHER_RSYNC_VERBOSE is a real value, and an empty allow list or key is an error.
 func tidyVariables(k *kong.Kong) error {
 	for _, flag := range k.Model.Flags {
 		for _, name := range flag.Envs {
 			switch value, ok := os.LookupEnv(name); {
 			case !ok || value != "" || flag.Name == "rsync-verbose":
-			case flag.Name == "allow" || flag.Name == "public-key": // a slip must not open the host
+			case flag.Name == "allow" || flag.Name == "public-key": // ignoring it would turn the check off
 				return fmt.Errorf("%s is empty; give it a value, or unset it", name)
 			default:
 				flag.Envs, flag.Tag.Envs = nil, nil

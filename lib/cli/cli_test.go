@@ -15,7 +15,8 @@ type testFlags struct {
 }
 
 func parseLine(line string) (options testFlags, given []string, err error) {
-	given, err = Command[testFlags]{Name: "test"}.parse(&options, strings.Fields(line), Process{Stdout: io.Discard, Stderr: io.Discard})
+	p := Process{Stdout: io.Discard, Stderr: io.Discard}
+	given, err = Command[testFlags]{Name: "test"}.parse(&options, strings.Fields(line), p)
 	return options, given, err
 }
 
@@ -48,7 +49,8 @@ func TestAnEmptyVariableIsNoSetting(t *testing.T) {
 	t.Setenv("STRETCHER_RETRY", "")
 	t.Setenv("STRETCHER_HOOK_TIMEOUT", "")
 	got, _, err := parseLine("")
-	if err != nil || got.Retry != nil || got.HookTimeout.String() != "1h0m0s" || got.GracePeriod.String() != "1m0s" || got.LockTimeout.String() != "1h0m0s" {
+	if err != nil || got.Retry != nil || got.HookTimeout.String() != "1h0m0s" ||
+		got.GracePeriod.String() != "1m0s" || got.LockTimeout.String() != "1h0m0s" {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// version is in the source, so that it is the same however the binaries are built. The Makefile reads it from here.
+// version is a constant, so that it is the same however the binaries are built. The Makefile reads it from here.
 const version = "1.0.0"
 
 type versionFlag bool

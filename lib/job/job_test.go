@@ -25,7 +25,9 @@ func TestUnknownFieldsSurviveAtAnyDepth(t *testing.T) {
 }
 
 func TestDurationsAreBareSecondsOrHaveAUnit(t *testing.T) {
-	for text, want := range map[string]time.Duration{"0": 0, "60": time.Minute, "2.5": 2500 * time.Millisecond, "1m30s": 90 * time.Second} {
+	for text, want := range map[string]time.Duration{
+		"0": 0, "60": time.Minute, "2.5": 2500 * time.Millisecond, "1m30s": 90 * time.Second,
+	} {
 		var d Duration
 		if err := d.UnmarshalText([]byte(text)); err != nil || time.Duration(d) != want {
 			t.Errorf("%q: got %v, %v; want %v", text, d, err, want)

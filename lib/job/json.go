@@ -11,7 +11,7 @@ type object map[string]json.RawMessage
 // fields is a Record without its JSON methods.
 type fields Record
 
-// UnmarshalJSON decodes a record and keeps the fields that it has no place for.
+// UnmarshalJSON decodes a record, and keeps its unknown fields for MarshalJSON.
 func (r *Record) UnmarshalJSON(data []byte) error {
 	var f fields
 	if err := json.Unmarshal(data, &f); err != nil {
@@ -35,10 +35,11 @@ func (r Record) MarshalJSON() ([]byte, error) {
 	return encode(restore(asObject(known), r.unknown))
 }
 
-// nested marks a key of an unknown-field set whose own name is known, and whose
-// value holds the unknown fields below it. No JSON producer starts a key with NUL.
+// nested prefixes the key of a known field in a set of unknown fields. Its value holds
+// the unknown fields inside that field. No real key starts with NUL.
 const nested = "\x00"
 
+// subtract returns the fields of all that known lacks, at any depth.
 func subtract(all, known object) object {
 	rest := object{}
 	for key, value := range all {
@@ -52,8 +53,8 @@ func subtract(all, known object) object {
 	return rest
 }
 
-// restore adds unknown fields to known. Those below a field that has since been
-// removed are dropped with it, so a manifest that is left out leaves nothing behind.
+// restore adds unknown fields to known. Those inside a field that has since been removed
+// are dropped, so removing the manifest also removes any secrets in its unknown fields.
 func restore(known, unknown object) object {
 	for key, value := range unknown {
 		if len(key) > 0 && key[:1] == nested {

@@ -1,4 +1,4 @@
-// Package job defines the record that the stages of a deploy hand to each
+// Package job defines the record that the commands of a deploy hand to each
 // other, and the manifest that it carries.
 package job
 
@@ -28,7 +28,7 @@ type Record struct {
 	Event        *Event        `json:"event,omitempty"`
 	ManifestURL  string        `json:"manifest_url,omitempty"`
 	Release      string        `json:"release,omitempty"`
-	InsteadOf    string        `json:"instead_of,omitempty"` // the halted release that the event asked for
+	InsteadOf    string        `json:"instead_of,omitempty"` // the halted release that this one replaces
 	Manifest     *Manifest     `json:"manifest,omitempty"`
 	Archive      *Archive      `json:"archive,omitempty"`
 	Result       *Result       `json:"result,omitempty"`
@@ -69,7 +69,7 @@ type Archive struct {
 	Downloaded int64  `json:"downloaded"`
 }
 
-// Result counts the entries, other than directories, that a deploy dealt with.
+// Result counts what a deploy did to the entries of dest, other than directories.
 type Result struct {
 	Added     int     `json:"added"`
 	Changed   int     `json:"changed"`
@@ -88,8 +88,8 @@ type Upload struct {
 // UploadKind says what part of a release a file is.
 type UploadKind string
 
-// The kinds of upload, in the order in which they are stored. The last two are
-// copies under a fixed name; the name of any other never changes its content.
+// The kinds of upload, in the order in which they are uploaded. The last two are copies
+// under a fixed name, which each release overwrites. The others are never overwritten.
 const (
 	UploadArchive         UploadKind = "archive"
 	UploadIndex           UploadKind = "index"
@@ -108,7 +108,7 @@ type Announcement struct {
 	EventID string `json:"event_id,omitempty"`
 }
 
-// Error says which stage failed, and why.
+// Error says which command failed, and why. Stage is the name of that command, such as st-verify.
 type Error struct {
 	Stage   string `json:"stage"`
 	Message string `json:"message"`

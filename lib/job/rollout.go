@@ -17,7 +17,7 @@ type Rollout struct {
 	Canary            int       `json:"canary,omitempty"`
 	Bake              Duration  `json:"bake,omitempty"`
 	MaxFailures       int       `json:"max_failures,omitempty"`
-	Drain             *Duration `json:"drain,omitempty"` // nil is no maintenance mode
+	Drain             *Duration `json:"drain,omitempty"` // nil means that hosts do not enter maintenance mode
 	Timeout           Duration  `json:"timeout,omitempty"`
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// The flags of each stage. Their own Options types would link in their code.
+// The flags of each command. Importing the commands' own Options types would link their code into stretcher.
 type (
 	fetchFlags struct {
 		cli.CommonFlags
@@ -38,8 +38,8 @@ type (
 	}
 )
 
-// share returns those of the given flags that a stage takes.
-func share[F fetchFlags | verifyFlags | applyFlags](given []string) []string {
+// flagsFor returns those of the given flags that a command takes.
+func flagsFor[F fetchFlags | verifyFlags | applyFlags](given []string) []string {
 	if len(given) == 0 {
 		return nil
 	}
@@ -50,7 +50,7 @@ func share[F fetchFlags | verifyFlags | applyFlags](given []string) []string {
 	})
 }
 
-// child is a running stage.
+// child is a running command.
 type child struct {
 	name   string
 	cmd    *exec.Cmd
@@ -59,35 +59,36 @@ type child struct {
 }
 
 func start(p cli.Process, o Options) ([]*child, error) {
-	stages := []*child{
-		newChild(p, "st-fetch", share[fetchFlags](p.Flags)),
-		newChild(p, "st-verify", share[verifyFlags](p.Flags)),
-		newChild(p, "st-apply", share[applyFlags](p.Flags)),
+	children := []*child{
+		newChild(p, "st-fetch", flagsFor[fetchFlags](p.Flags)),
+		newChild(p, "st-verify", flagsFor[verifyFlags](p.Flags)),
+		newChild(p, "st-apply", flagsFor[applyFlags](p.Flags)),
 	}
-	stages[0].cmd.Stdin = p.Stdin
+	children[0].cmd.Stdin = p.Stdin
 	if stdout, ok := p.Stdout.(*os.File); ok && !o.JSON {
-		apply := stages[2].cmd
+		apply := children[2].cmd
 		apply.ExtraFiles, apply.Args = []*os.File{stdout}, append(apply.Args, "--hook-stdout-fd=3")
 	}
-	for _, s := range stages {
-		if s.cmd.Err != nil {
-			return nil, hint.With(fmt.Errorf("%s is neither beside stretcher nor on PATH", s.name), "install st-fetch, st-verify and st-apply together with stretcher")
+	for _, c := range children {
+		if c.cmd.Err != nil {
+			return nil, hint.With(fmt.Errorf("%s is neither beside stretcher nor on PATH", c.name),
+				"install st-fetch, st-verify and st-apply together with stretcher")
 		}
 	}
-	for i, s := range stages {
+	for i, c := range children {
 		var err error
 		if i > 0 {
-			s.stdin, err = s.cmd.StdinPipe()
+			c.stdin, err = c.cmd.StdinPipe()
 		}
 		if err == nil {
-			err = s.cmd.Start()
+			err = c.cmd.Start()
 		}
 		if err != nil {
-			abandon(stages[:i])
-			return nil, fmt.Errorf("start %s: %w", s.name, err)
+			abandon(children[:i])
+			return nil, fmt.Errorf("start %s: %w", c.name, err)
 		}
 	}
-	return stages, nil
+	return children, nil
 }
 
 func newChild(p cli.Process, name string, flags []string) *child {
@@ -96,7 +97,7 @@ func newChild(p cli.Process, name string, flags []string) *child {
 	return c
 }
 
-// find prefers the binary beside this one's real path, which is of the same release.
+// find prefers the binary in the directory of this one's real path, because it has the same version.
 func find(name string) string {
 	self, err := os.Executable()
 	if err == nil {
@@ -110,7 +111,7 @@ func find(name string) string {
 	return name
 }
 
-// feed ignores errors: a stage that cannot be written to has ended, and wait says how.
+// feed writes the job to the child's stdin. An error means that the child has ended, and wait reports why.
 func (c *child) feed(rec *job.Record) {
 	_ = record.Write(c.stdin, rec)
 	_ = c.stdin.Close()
@@ -121,10 +122,10 @@ func (c *child) wait() ([]byte, error) {
 	return c.stdout.Bytes(), err
 }
 
-// abandon ends stages that have been given no job.
-func abandon(stages []*child) {
-	for _, s := range stages {
-		_ = s.cmd.Process.Kill()
-		_, _ = s.wait()
+// abandon kills children that have not been given a job yet.
+func abandon(children []*child) {
+	for _, c := range children {
+		_ = c.cmd.Process.Kill()
+		_, _ = c.wait()
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// Options are the flags of stretcher: those of its stages, and one of its own.
+// Options are the flags of stretcher: those of the three commands, and --json.
 type Options struct {
 	cli.CommonFlags
 	cli.DirFlags
@@ -30,7 +30,7 @@ type Options struct {
 // Run deploys the event on stdin and returns the exit code.
 func Run(ctx context.Context, p cli.Process, o Options) int {
 	code := run(ctx, p, o, logging.New(p.Stderr, "stretcher", o.LogFormat))
-	// A run that a hook starts inherits the index, but is no handler.
+	// Consul sets CONSUL_INDEX for a watch handler. A stretcher that a hook starts inherits it, but is not the handler.
 	if index := p.Getenv("CONSUL_INDEX"); index != "" && index != p.Getenv(record.OuterIndex) {
 		return cli.ExitOK // consul watch ends for good when its handler fails
 	}
@@ -39,29 +39,31 @@ func Run(ctx context.Context, p cli.Process, o Options) int {
 
 func run(ctx context.Context, p cli.Process, o Options, log *logging.Logger) int {
 	// All start at once, so that each is ready by the time its record comes.
-	stages, err := start(p, o)
+	children, err := start(p, o)
 	if err != nil {
 		rec := record.NewRecord()
 		record.Fail(rec, log, err)
 		return conclude(p, o, log, rec, cli.ExitFailed)
 	}
-	defer context.AfterFunc(ctx, func() { forward(context.Cause(ctx), stages) })()
+	defer context.AfterFunc(ctx, func() { forward(context.Cause(ctx), children) })()
 
 	rec, code := record.NewRecord(), 0
-	for i, s := range stages {
+	for i, c := range children {
 		if i > 0 {
-			s.feed(rec)
+			c.feed(rec)
 		}
-		output, err := s.wait()
-		if code = s.cmd.ProcessState.ExitCode(); i == 0 && code == cli.ExitUsage {
-			abandon(stages[1:])
+		output, err := c.wait()
+		code = c.cmd.ProcessState.ExitCode()
+		if i == 0 && code == cli.ExitUsage {
+			abandon(children[1:])
 			return code
 		}
-		switch next, bad := record.Decode(output); {
-		case bad != nil:
-			markLost(rec, log, s.name, err)
+		next, decodeErr := record.Decode(output)
+		switch {
+		case decodeErr != nil:
+			markLost(rec, log, c.name, err)
 			code = cli.ExitFailed
-		case i > 0 && unread(next, s.name):
+		case i > 0 && failedBeforeReading(next, c.name):
 			carryOver(rec, next)
 		default:
 			rec = next
@@ -73,13 +75,14 @@ func run(ctx context.Context, p cli.Process, o Options, log *logging.Logger) int
 	return conclude(p, o, log, rec, code)
 }
 
-// unread reports whether a stage failed before it had read the job, as one does
-// that gets a signal while it waits its turn.
-func unread(out *job.Record, name string) bool {
-	return out.Status == job.Failed && out.Event == nil && out.Release == "" && out.Error != nil && out.Error.Stage == name
+// failedBeforeReading reports whether a command failed before it had read the job,
+// as it does when a signal arrives while it waits for its input.
+func failedBeforeReading(out *job.Record, name string) bool {
+	return out.Status == job.Failed && out.Event == nil && out.Release == "" &&
+		out.Error != nil && out.Error.Stage == name
 }
 
-// carryOver fails the job that a stage never read, which keeps its failure hooks and any earlier failure.
+// carryOver copies that failure into the job, which still has the failure hooks. An earlier failure is kept.
 func carryOver(rec, failure *job.Record) {
 	if rec.Status != job.Failed {
 		rec.Status, rec.Reason, rec.Error = job.Failed, "", failure.Error
@@ -87,14 +90,14 @@ func carryOver(rec, failure *job.Record) {
 	}
 }
 
-// markLost stands in for a stage that ended without a record, so that the failure hooks still run.
+// markLost fails the job for a command that ended without a record, so that the failure hooks still run.
 func markLost(rec *job.Record, log *logging.Logger, name string, cause error) {
 	if cause == nil {
 		cause = errors.New("exit status 0")
 	}
 	err := fmt.Errorf("%s ended without a record: %w", name, cause)
 	if rec.Status == job.Failed {
-		log.Error(err) // the first failure stays the record's
+		log.Error(err) // the record keeps the first failure
 		return
 	}
 	record.KeepLog(rec, log)
@@ -110,12 +113,12 @@ func conclude(p cli.Process, o Options, log *logging.Logger, rec *job.Record, co
 	return max(code, record.Finish(p.Stdout, log, rec))
 }
 
-func forward(cause error, stages []*child) {
+func forward(cause error, children []*child) {
 	var signal os.Signal = syscall.SIGTERM
 	if interrupt, ok := errors.AsType[cli.Interrupt](cause); ok {
 		signal = interrupt.Signal
 	}
-	for _, s := range stages {
-		_ = s.cmd.Process.Signal(signal) // it may have ended
+	for _, c := range children {
+		_ = c.cmd.Process.Signal(signal) // it may have ended
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/stretcher/stretcher/lib/spread/internal/audit"
 )
 
-// line is what --json says of one constraint, or of one Consul service.
+// line is the --json output for one constraint, or for one Consul service.
 type line struct {
 	Namespace         string          `json:"namespace"`
 	Workload          string          `json:"workload"`

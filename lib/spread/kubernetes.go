@@ -24,10 +24,12 @@ func reportCluster(out *bufio.Writer, c *cluster.Cluster, o Options, log *loggin
 	bySeverity := map[audit.Severity][]*audit.Report{}
 	var outside []string
 	for _, w := range workloads {
-		r := auditor.Audit(w, slices.ContainsFunc(o.Ignore, func(pattern string) bool { return names(pattern, w) }))
+		pooling := slices.ContainsFunc(o.Ignore, func(pattern string) bool { return matchesIgnore(pattern, w) })
+		r := auditor.Audit(w, pooling)
 		for _, c := range r.Checks {
 			if c.Outside > 0 {
-				outside = append(outside, fmt.Sprintf("%s/%s (%d without %s)", w.Namespace, w, c.Outside, c.TopologyKey))
+				outside = append(outside,
+					fmt.Sprintf("%s/%s (%d without %s)", w.Namespace, w, c.Outside, c.TopologyKey))
 			}
 		}
 		v.add(r.Severity())
@@ -52,11 +54,12 @@ func reportCluster(out *bufio.Writer, c *cluster.Cluster, o Options, log *loggin
 	return v, nil
 }
 
-// choose returns the workloads to audit, and warns of all that could pass for a clean result.
+// choose returns the workloads to audit. It warns of what it leaves out, which could be mistaken for clean.
 func choose(c *cluster.Cluster, o Options, log *logging.Logger) ([]*cluster.Workload, error) {
 	for _, namespace := range o.Namespace {
 		if !slices.ContainsFunc(c.Workloads, func(w *cluster.Workload) bool { return w.Namespace == namespace }) {
-			return nil, hint.With(fmt.Errorf("the input has nothing in namespace %q", namespace), "check the name, and that the dump was made with -A")
+			return nil, hint.With(fmt.Errorf("the input has nothing in namespace %q", namespace),
+				"check the name, and that the dump was made with -A")
 		}
 	}
 	var chosen []*cluster.Workload
@@ -68,17 +71,17 @@ func choose(c *cluster.Cluster, o Options, log *logging.Logger) ([]*cluster.Work
 			chosen = append(chosen, w)
 		case w.Template == nil && slices.ContainsFunc(w.Pods, func(p *cluster.Pod) bool { return p.Constrained }):
 			unread = append(unread, w.Namespace+"/"+w.String())
-			if w.Kind == cluster.Deployment || w.Kind == cluster.StatefulSet {
-				if !slices.ContainsFunc(c.Workloads, func(other *cluster.Workload) bool { return other.Template != nil && !other.Inferred }) {
-					return nil, hint.With(fmt.Errorf("the input has pods of %s, but no workloads", w), "run: %s", kubectlCommand)
-				}
+			if (w.Kind == cluster.Deployment || w.Kind == cluster.StatefulSet) && !hasTemplates(c) {
+				err := fmt.Errorf("the input has pods of %s, but no workloads", w)
+				return nil, hint.With(err, "run: %s", kubectlCommand)
 			}
 		case slices.ContainsFunc(w.Pods, func(p *cluster.Pod) bool { return p.Constrained && w.IsCurrent(p) }):
 			injected = append(injected, w.Namespace+"/"+w.String())
 		}
 	}
 	if unread != nil {
-		log.Warnf("not audited, for want of a Deployment, StatefulSet or ReplicaSet in the input: %s", census.Some(unread))
+		log.Warnf("not audited, for want of a Deployment, StatefulSet or ReplicaSet in the input: %s",
+			census.Some(unread))
 	}
 	if injected != nil {
 		log.Warnf("not audited, as the constraints are on the pods and not in the template: %s", census.Some(injected))
@@ -87,7 +90,7 @@ func choose(c *cluster.Cluster, o Options, log *logging.Logger) ([]*cluster.Work
 		log.Warnf("not counted: %s on nodes that the input lacks", plural(c.Strays, "pod"))
 	}
 	for _, pattern := range o.Ignore {
-		if !slices.ContainsFunc(c.Workloads, func(w *cluster.Workload) bool { return names(pattern, w) }) {
+		if !slices.ContainsFunc(c.Workloads, func(w *cluster.Workload) bool { return matchesIgnore(pattern, w) }) {
 			log.Warnf("--ignore %s matches no workload", pattern)
 		}
 	}
@@ -97,9 +100,15 @@ func choose(c *cluster.Cluster, o Options, log *logging.Logger) ([]*cluster.Work
 	return chosen, nil
 }
 
-// names reports whether a pattern of --ignore means a workload.
-func names(pattern string, w *cluster.Workload) bool {
-	return slices.ContainsFunc([]string{w.Name, w.Namespace + "/" + w.Name, w.Namespace + "/" + w.String()}, func(name string) bool {
+// hasTemplates reports whether the input has any workload's own object, and not only pods.
+func hasTemplates(c *cluster.Cluster) bool {
+	return slices.ContainsFunc(c.Workloads, func(w *cluster.Workload) bool { return w.Template != nil && !w.Inferred })
+}
+
+// matchesIgnore reports whether a pattern of --ignore matches a workload.
+func matchesIgnore(pattern string, w *cluster.Workload) bool {
+	names := []string{w.Name, w.Namespace + "/" + w.Name, w.Namespace + "/" + w.String()}
+	return slices.ContainsFunc(names, func(name string) bool {
 		ok, _ := path.Match(strings.ToLower(pattern), name) // checked by Validate
 		return ok
 	})

@@ -61,16 +61,16 @@ func Run(ctx context.Context, p cli.Process, o Options) int {
 func run(p cli.Process, o Options, log *logging.Logger) int {
 	out := bufio.NewWriterSize(p.Stdout, 1<<16) // keeps the first write error for Flush
 	v, err := report(p.Stdin, out, o, log)
-	if err == nil {
-		if err = out.Flush(); err != nil {
-			err = fmt.Errorf("write the report: %w", err)
-		}
-	}
 	if err != nil {
 		log.Error(err)
 		return cli.ExitFailed
 	}
-	log.Infof("%s: %d at fault, %d at risk, %d clean", plural(v.faults+v.risks+v.clean, v.noun), v.faults, v.risks, v.clean)
+	if err := out.Flush(); err != nil {
+		log.Error(fmt.Errorf("write the report: %w", err))
+		return cli.ExitFailed
+	}
+	total := plural(v.faults+v.risks+v.clean, v.noun)
+	log.Infof("%s: %d at fault, %d at risk, %d clean", total, v.faults, v.risks, v.clean)
 	if v.faults > 0 || o.Strict && v.risks > 0 {
 		return cli.ExitFailed
 	}

@@ -24,25 +24,26 @@ func say(out *bufio.Writer, format string, args ...any) {
 func heading(s audit.Severity) string { return cmp.Or(strings.ToUpper(string(s)), "ok") }
 
 func printClean(out *bufio.Writer, r *audit.Report) {
-	var layouts []string
+	var summaries []string
 	for _, c := range r.Checks {
-		layout := fmt.Sprintf("%d of %d domains", len(c.Own), len(c.Domains))
+		summary := fmt.Sprintf("%d of %d domains", len(c.Own), len(c.Domains))
 		if len(c.Domains) <= mostRows {
 			var counts []string
 			for _, domain := range c.AllDomains() {
 				counts = append(counts, strconv.Itoa(c.Own[domain]))
 			}
-			layout = strings.Join(counts, "/")
+			summary = strings.Join(counts, "/")
 		}
-		layouts = append(layouts, layout+" by "+c.TopologyKey)
+		summaries = append(summaries, summary+" by "+c.TopologyKey)
 	}
-	say(out, "ok %s/%s: %s", r.Namespace, r, strings.Join(layouts, ", "))
+	say(out, "ok %s/%s: %s", r.Namespace, r, strings.Join(summaries, ", "))
 }
 
 func printWorkload(out *bufio.Writer, r *audit.Report, plan bool) error {
 	say(out, "%s %s/%s", heading(r.Severity()), r.Namespace, r)
 	for i, c := range r.Checks {
-		say(out, "  %s, maxSkew %d, %s, selector %s", c.TopologyKey, c.MaxSkew, c.WhenUnsatisfiable, cmp.Or(c.Selector.String(), "(none)"))
+		say(out, "  %s, maxSkew %d, %s, selector %s",
+			c.TopologyKey, c.MaxSkew, c.WhenUnsatisfiable, cmp.Or(c.Selector.String(), "(none)"))
 		if err := printDomains(out, r, c); err != nil {
 			return err
 		}
@@ -59,8 +60,8 @@ func printWorkload(out *bufio.Writer, r *audit.Report, plan bool) error {
 		if r.Recreate {
 			say(out, "  note: its strategy is Recreate, so the fix stops all its pods before it starts new ones")
 		}
-	} else if r.Mended != nil {
-		say(out, "  fix: in %s, set the pods' topologySpreadConstraints to %s", r, r.Mended)
+	} else if r.Fixed != nil {
+		say(out, "  fix: in %s, set the pods' topologySpreadConstraints to %s", r, r.Fixed)
 	}
 	say(out, "")
 	return nil
@@ -90,7 +91,7 @@ func printDomains(out *bufio.Writer, r *audit.Report, c *audit.Check) error {
 	all := c.AllDomains()
 	shown := all
 	if len(all) > mostRows {
-		shown = telling(c)
+		shown = sampleDomains(c)
 	}
 	rows := table.New("DOMAIN", "OWN", "COUNTED", "STRANGERS")
 	own, counted := 0, len(c.Tally.Pods)
@@ -113,9 +114,11 @@ func printDomains(out *bufio.Writer, r *audit.Report, c *audit.Check) error {
 	return rows.Write(out, "    ")
 }
 
-// telling picks, of many domains, those with the most own pods and a few with none.
-func telling(c *audit.Check) []string {
-	shown := slices.SortedFunc(maps.Keys(c.Own), func(a, b string) int { return cmp.Or(c.Own[b]-c.Own[a], cmp.Compare(a, b)) })
+// sampleDomains picks the rows of a table that has too many: the domains with the most own pods, and a few with none.
+func sampleDomains(c *audit.Check) []string {
+	shown := slices.SortedFunc(maps.Keys(c.Own), func(a, b string) int {
+		return cmp.Or(c.Own[b]-c.Own[a], cmp.Compare(a, b))
+	})
 	if len(shown) > mostRows-3 {
 		shown = append(shown[:mostRows-4], shown[len(shown)-1])
 	}

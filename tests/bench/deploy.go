@@ -6,12 +6,13 @@ import (
 	"strings"
 )
 
-// baseline is the original stretcher's own steps.
+// baseline is a script of the steps that the original stretcher takes.
 func baseline(r release, dest string) string {
 	return fmt.Sprintf(`t=$(mktemp -d); cp %s.tar.gz "$t.tar"; openssl dgst -sha256 "$t.tar"; tar xf "$t.tar" -C "$t"
 		rsync -av --delete "$t/" %s/; rm -rf "$t" "$t.tar"`, r, dest)
 }
 
+// history is what dest holds before a deploy.
 type history int
 
 const (
@@ -23,9 +24,9 @@ const (
 type scenario struct {
 	name, workload string
 	history        history
-	must           float64
+	must           float64 // the least speedup that meets the target
 	flags          string
-	manifest       string // more lines for ours
+	manifest       string // more lines for our manifest
 	live           string // where in our dest the release is
 }
 
@@ -35,7 +36,10 @@ func scenarios() []scenario {
 		{name: "tree, first deploy", workload: "tree", history: first, must: 2},
 		{name: "tree, first deploy, `--no-fsync`", workload: "tree", history: first, must: 4, flags: "--no-fsync"},
 		{name: "tree, same release again", workload: "tree", history: same, must: 10},
-		{name: "tree, 1% changed, `symlink`", workload: "tree", history: other, must: 2, manifest: "sync_strategy: symlink", live: "/current"},
+		{
+			name: "tree, 1% changed, `symlink`", workload: "tree", history: other, must: 2,
+			manifest: "sync_strategy: symlink", live: "/current",
+		},
 		{name: "blob, one binary changed", workload: "blob", history: other, must: 1.4},
 		{name: "tiny", workload: "tiny", history: other, must: 2},
 	}
@@ -64,7 +68,9 @@ func (b *bench) sides(s scenario) []*side {
 }
 
 func (b *bench) deploys() {
-	columns := []string{"Deploy of a tar.gz", "Baseline", "stretcher", "Ratio", "Target", "Peak memory", "Written, against baseline"}
+	columns := []string{
+		"Deploy of a tar.gz", "Baseline", "stretcher", "Ratio", "Target", "Peak memory", "Written, against baseline",
+	}
 	if b.peer != "" {
 		columns = append(columns, "Peer", "Ratio to peer")
 	}
@@ -73,10 +79,11 @@ func (b *bench) deploys() {
 		if !strings.Contains(s.name, os.Getenv("ONLY")) {
 			continue
 		}
-		sides := b.race(s)
+		sides := b.compare(s)
 		base, ours := sides[0].samples, sides[1].samples
 		cells := []string{
-			s.name, fmt.Sprintf("%.3f s", base.seconds()), fmt.Sprintf("%.3f s", ours.seconds()), fmt.Sprintf("%.1fx", ours.speedup(base)),
+			s.name, fmt.Sprintf("%.3f s", base.seconds()), fmt.Sprintf("%.3f s", ours.seconds()),
+			fmt.Sprintf("%.1fx", ours.speedup(base)),
 			b.target(ours.speedup(base) >= s.must, s.name, fmt.Sprintf("%gx", s.must)),
 			b.target(s.workload != "tree" || ours.peak() < 64, s.name+", memory", fmt.Sprintf("%.0f MiB", ours.peak())),
 			fmt.Sprintf("%.1f of %.1f MB", ours.written(), base.written()),
@@ -89,8 +96,8 @@ func (b *bench) deploys() {
 	}
 }
 
-// race runs the sides in turn, round after round. Round 0 only sets the scene.
-func (b *bench) race(s scenario) []*side {
+// compare times the sides in turn, for several rounds. Round 0 only prepares dest and the cache.
+func (b *bench) compare(s scenario) []*side {
 	pair, sides := b.workload(s.workload), b.sides(s)
 	rounds := b.rounds
 	if s.workload == "tiny" { // so short that one hiccup of the disk outweighs it

@@ -64,7 +64,8 @@ func run(bin string, chosen []string) int {
 			return 2
 		}
 	}
-	fmt.Printf("%s/%s, %d cores, %s; medians of %d rounds\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.rounds)
+	fmt.Printf("%s/%s, %d cores, %s; medians of %d rounds\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.rounds)
 	for _, p := range parts() {
 		if len(chosen) == 0 || slices.Contains(chosen, p.name) {
 			p.run(b)
@@ -77,7 +78,7 @@ func run(bin string, chosen []string) int {
 	return 0
 }
 
-// target notes a figure that falls short, and returns the target's text for a table.
+// target returns a target's text for a table, and records the target if it was missed.
 func (b *bench) target(met bool, what, text string) string {
 	if met {
 		return text

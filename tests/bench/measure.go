@@ -59,7 +59,8 @@ func measureHere(script string) int {
 	}
 	elapsed := time.Since(start)
 	r := cmd.ProcessState.SysUsage().(*syscall.Rusage)
-	check(json.NewEncoder(os.Stdout).Encode(usage{elapsed.Seconds(), float64(r.Maxrss) / 1024, float64(r.Oublock) * 512 / 1e6}))
+	u := usage{Seconds: elapsed.Seconds(), Peak: float64(r.Maxrss) / 1024, Written: float64(r.Oublock) * 512 / 1e6}
+	check(json.NewEncoder(os.Stdout).Encode(u))
 	return 0
 }
 

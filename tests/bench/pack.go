@@ -27,7 +27,8 @@ func (b *bench) packs() {
 		}
 		p := b.packing(name, server.URL)
 		report := func(what, base, ours, ratio string, met bool, target string) {
-			if what = name + ": " + what; name != "tree" {
+			what = name + ": " + what
+			if name != "tree" {
 				met, target = true, "none"
 			}
 			row(what, base, ours, ratio, b.target(met, what, target))
@@ -38,8 +39,10 @@ func (b *bench) packs() {
 				fmt.Sprintf("%.1fx", ours.speedup(base)), ours.speedup(base) >= least, fmt.Sprintf("%gx", least))
 		}
 		saving, growth := p.plain/p.downloaded, 100*(p.stored/p.plain-1)
-		report("bytes downloaded, index included", megabytes(p.plain), megabytes(p.downloaded), fmt.Sprintf("%.1fx", saving), saving >= 20, "20x")
-		report("archive and index, against `tar czf`", megabytes(p.plain), megabytes(p.stored), fmt.Sprintf("%+.1f%%", growth), growth <= 10, "at most +10%")
+		report("bytes downloaded, index included", megabytes(p.plain), megabytes(p.downloaded),
+			fmt.Sprintf("%.1fx", saving), saving >= 20, "20x")
+		report("archive and index, against `tar czf`", megabytes(p.plain), megabytes(p.stored),
+			fmt.Sprintf("%+.1f%%", growth), growth <= 10, "at most +10%")
 		timed("whole deploy", p.base, p.ours, 12)
 		timed("st-pack, against `tar czf`", p.tar, p.pack, 1.5)
 	}
@@ -50,11 +53,13 @@ func (b *bench) packing(name, server string) (p packing) {
 	number := func(text string) float64 { return must(strconv.ParseFloat(text, 64)) }
 	check(os.WriteFile(filepath.Join(b.work, "pack.yml"), fmt.Appendf(nil, "dest: %s/dest-ours\n", b.work), 0o644))
 	var downloads []float64
-	// Each round packs the other release on top of the last. Round 0 only sets the scene.
+	// Each round packs the other release with the last one as its base. Round 0 is not measured.
 	for round := 0; round <= b.rounds; round++ {
 		r := pair[round%2]
 		tar := b.measure(fmt.Sprintf("tar czf plain.tar.gz -C %s .", r))
-		pack := b.measure(fmt.Sprintf("st-pack %s --manifest pack.yml --to file://%s/store --url %s/store --out store >packed.json", r, b.work, server))
+		pack := b.measure(fmt.Sprintf(
+			"st-pack %s --manifest pack.yml --to file://%s/store --url %s/store --out store >packed.json",
+			r, b.work, server))
 		b.shell(`cp "$(jq -r '.uploads[-1].path' packed.json)" store/latest.yml`)
 		url := b.shell("jq -r .manifest_url packed.json")
 
@@ -68,7 +73,8 @@ func (b *bench) packing(name, server string) (p packing) {
 		// Only the last release stays cached: the one before has the same files as the next.
 		b.shell(`find cache/*/archives -type f ! -name "$(jq -r .archive.checksum packed.json)" -delete`)
 		if round > 0 {
-			p.tar, p.pack, p.base, p.ours = append(p.tar, tar), append(p.pack, pack), append(p.base, base), append(p.ours, ours)
+			p.tar, p.pack = append(p.tar, tar), append(p.pack, pack)
+			p.base, p.ours = append(p.base, base), append(p.ours, ours)
 			downloads = append(downloads, number(b.shell("jq .archive.downloaded deployed.json")))
 		}
 	}

@@ -43,7 +43,8 @@ func (b *bench) ranges() {
 	size := must(os.Stat(filepath.Join(b.work, archive))).Size()
 	header("Download", "One connection", "Default", "Ratio", "Target", "Peak memory")
 	row(fmt.Sprintf("tree (%.0f MB), %.0f MB/s for each connection", float64(size)/1e6, connectionRate/1e6),
-		fmt.Sprintf("%.3f s", one.seconds()), fmt.Sprintf("%.3f s", many.seconds()), fmt.Sprintf("%.1fx", many.speedup(one)),
+		fmt.Sprintf("%.3f s", one.seconds()), fmt.Sprintf("%.3f s", many.seconds()),
+		fmt.Sprintf("%.1fx", many.speedup(one)),
 		b.target(many.speedup(one) >= 3, "parallel ranges", "3x"),
 		b.target(many.peak() < 64, "parallel ranges, memory", fmt.Sprintf("%.0f MiB", many.peak())))
 }
@@ -67,7 +68,8 @@ type pacedConn struct {
 func (c pacedConn) Write(p []byte) (sent int, err error) {
 	for sent < len(p) && err == nil {
 		n := min(len(p)-sent, pacedWrite)
-		if err = c.limiter.WaitN(context.Background(), n); err == nil {
+		err = c.limiter.WaitN(context.Background(), n)
+		if err == nil {
 			n, err = c.Conn.Write(p[sent : sent+n])
 			sent += n
 		}

@@ -16,13 +16,24 @@ func (b *bench) workload(name string) [2]release {
 		return pair
 	}
 	recipe := map[string][2]string{
-		"tree": {`cp -rL "$go/src/." .`, `find . -type f | sort | awk 'NR % 100 == 0' | while read -r f; do echo "// changed" >>"$f"; done`},
+		"tree": {
+			`cp -rL "$go/src/." .`,
+			`find . -type f | sort | awk 'NR % 100 == 0' | while read -r f; do echo "// changed" >>"$f"; done`,
+		},
 		// The go command is really compiled again, without inlining in its own packages.
-		"blob": {`cp -rL "$go/bin" "$go/pkg/tool" .`, `CGO_ENABLED=0 go build -trimpath -gcflags=cmd/go/...=-l -o ../rebuilt cmd/go; mv ../rebuilt bin/go`},
-		"tiny": {`ls "$go"/src/errors/*.go "$go"/src/path/*.go | grep -v example | head -n 10 | xargs cp -t .`, `echo "// changed" >>errors.go`},
+		"blob": {
+			`cp -rL "$go/bin" "$go/pkg/tool" .`,
+			`CGO_ENABLED=0 go build -trimpath -gcflags=cmd/go/...=-l -o ../rebuilt cmd/go; mv ../rebuilt bin/go`,
+		},
+		"tiny": {
+			`ls "$go"/src/errors/*.go "$go"/src/path/*.go | grep -v example | head -n 10 | xargs cp -t .`,
+			`echo "// changed" >>errors.go`,
+		},
 	}[name]
-	b.shell(`go=$(go env GOROOT); mkdir %[1]s1; (cd %[1]s1; %[2]s); chmod -R u+w %[1]s1; cp -r %[1]s1 %[1]s2; (cd %[1]s2; %[3]s)
-		find %[1]s1 -exec touch -d @1700000000 {} +; find %[1]s2 -exec touch -d @1700000100 {} +`, name, recipe[0], recipe[1])
+	b.shell(`go=$(go env GOROOT); mkdir %[1]s1; (cd %[1]s1; %[2]s)
+		chmod -R u+w %[1]s1; cp -r %[1]s1 %[1]s2; (cd %[1]s2; %[3]s)
+		find %[1]s1 -exec touch -d @1700000000 {} +; find %[1]s2 -exec touch -d @1700000100 {} +`,
+		name, recipe[0], recipe[1])
 	b.pack(pair[0])
 	b.pack(pair[1])
 	return pair
@@ -30,7 +41,7 @@ func (b *bench) workload(name string) [2]release {
 
 func (b *bench) pack(r release) { b.shell(`tar czf %[1]s.tar.gz -C %[1]s .`, r) }
 
-// manifest writes one that deploys r to dest, and returns its URL.
+// manifest writes a manifest that deploys r to dest, and returns its URL.
 func (b *bench) manifest(r release, dest, more string) string {
 	path := fmt.Sprintf("%s/%s-%s.yml", b.work, r, dest)
 	sum := b.shell(`openssl dgst -sha256 -r %s.tar.gz | cut -d' ' -f1`, r)

@@ -103,7 +103,8 @@ type halved struct {
 func (h *halved) Write(p []byte) (int, error) {
 	length, _ := strconv.Atoi(h.Header().Get("Content-Length"))
 	n, err := h.ResponseWriter.Write(p[:min(len(p), length/2-h.sent)])
-	if h.sent += n; h.sent < length/2 {
+	h.sent += n
+	if h.sent < length/2 {
 		return n, err
 	}
 	_ = http.NewResponseController(h.ResponseWriter).Flush()

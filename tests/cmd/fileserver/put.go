@@ -9,14 +9,14 @@ import (
 )
 
 func put(w http.ResponseWriter, r *http.Request, file string) {
-	if err := store(file, r.Body); err != nil {
+	if err := save(file, r.Body); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
 	w.WriteHeader(http.StatusCreated)
 }
 
-func store(file string, body io.Reader) error {
+func save(file string, body io.Reader) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
 		return err
 	}

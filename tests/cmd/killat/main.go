@@ -92,7 +92,8 @@ func (t *tracer) run(args []string) (code int, err error) {
 		default:
 			delete(t.threads, tid)
 			if tid == cmd.Process.Pid {
-				if code = status.ExitStatus(); status.Signaled() {
+				code = status.ExitStatus()
+				if status.Signaled() {
 					code = 128 + int(status.Signal())
 				}
 			}
@@ -103,7 +104,7 @@ func (t *tracer) run(args []string) (code int, err error) {
 // resume ignores errors: any thread may have been killed meanwhile.
 func (t *tracer) resume(tid int, stop syscall.Signal) {
 	if t.sent && t.signal == unix.SIGKILL && t.only == "" {
-		_ = unix.Kill(tid, unix.SIGKILL) // born as the others died
+		_ = unix.Kill(tid, unix.SIGKILL) // it may have started after the others were killed
 	}
 	switch stop {
 	case unix.SIGTRAP | 0x80:
@@ -122,15 +123,18 @@ func (t *tracer) count(step string) {
 		return
 	}
 	_, _ = fmt.Fprintln(t.log, step)
-	if t.counting = t.counting || t.after.MatchString(step); !t.counting {
+	t.counting = t.counting || t.after.MatchString(step)
+	if !t.counting {
 		return
 	}
-	if t.skip--; t.skip >= 0 {
+	t.skip--
+	if t.skip >= 0 {
 		return
 	}
 	t.sent = true
 	if t.instead != "" {
-		if t.signal = 0; exec.Command("sh", "-c", t.instead).Run() != nil {
+		t.signal = 0
+		if exec.Command("sh", "-c", t.instead).Run() != nil {
 			log.Fatal("failed: ", t.instead)
 		}
 	}

@@ -51,9 +51,11 @@ type syscallInfo struct {
 // step describes the system call that a stopped thread is about to make, or returns "" if that is no step.
 func step(tid int) string {
 	var info syscallInfo
-	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GET_SYSCALL_INFO, uintptr(tid), unsafe.Sizeof(info), uintptr(unsafe.Pointer(&info)), 0, 0)
+	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GET_SYSCALL_INFO, uintptr(tid),
+		unsafe.Sizeof(info), uintptr(unsafe.Pointer(&info)), 0, 0)
 	c, ok := calls[info.nr]
-	if errno != 0 || info.op != unix.PTRACE_SYSCALL_INFO_ENTRY || !ok || info.nr == unix.SYS_OPENAT && info.args[2]&unix.O_CREAT == 0 {
+	opensExisting := info.nr == unix.SYS_OPENAT && info.args[2]&unix.O_CREAT == 0
+	if errno != 0 || info.op != unix.PTRACE_SYSCALL_INFO_ENTRY || !ok || opensExisting {
 		return ""
 	}
 	var path string

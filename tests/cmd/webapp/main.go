@@ -23,7 +23,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	time.AfterFunc(15*time.Minute, func() { os.Exit(0) }) // no test's kill may be relied on
+	time.AfterFunc(15*time.Minute, func() { os.Exit(0) }) // in case the test that started it was killed
 	log.Fatal(http.ListenAndServe(os.Args[1], http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if bytes.HasPrefix(version, []byte("sick")) {
 			w.WriteHeader(http.StatusInternalServerError)

@@ -15,7 +15,7 @@ func (l *Logger) Output(stream string) io.Writer { return &output{log: l, stream
 type output struct {
 	log    *Logger
 	stream string
-	line   []byte // still to be ended
+	line   []byte // the current line, until its newline arrives
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -29,7 +29,8 @@ func (o *output) Write(p []byte) (int, error) {
 	}
 	for part := range bytes.Lines(p) {
 		text, ended := bytes.CutSuffix(part, []byte("\n"))
-		if o.line = append(o.line, text...); ended || len(o.line) >= maxLine {
+		o.line = append(o.line, text...)
+		if ended || len(o.line) >= maxLine {
 			o.emit()
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// Command is what there is to say about one binary.
+// Command describes one binary.
 type Command struct {
 	Model            *kong.Application
 	Example, Version string
@@ -55,7 +55,7 @@ func (c Command) Man() string {
 	return page.String()
 }
 
-// completes says what a flag's value is: "file", "dir", words to choose from, or nothing known.
+// completes returns how to complete a flag's value: "file", "dir", "words" with the choices, or "" if unknown.
 func completes(f *kong.Flag) (kind string, words []string) {
 	switch {
 	case f.Enum != "":
@@ -73,7 +73,8 @@ func (c Command) Bash() string {
 	var names []string
 	var cases strings.Builder
 	for _, f := range c.flags() {
-		if names = append(names, "--"+f.Name); f.IsBool() {
+		names = append(names, "--"+f.Name)
+		if f.IsBool() {
 			continue
 		}
 		action := "compopt +o default 2>/dev/null"
@@ -104,7 +105,9 @@ func (c Command) Zsh() string {
 		spec := fmt.Sprintf("--%s[%s]", f.Name, escape(f.Help))
 		if !f.IsBool() {
 			kind, words := completes(f)
-			action := map[string]string{"words": "(" + strings.Join(words, " ") + ")", "file": "_files", "dir": "_files -/", "": " "}[kind]
+			action := map[string]string{
+				"words": "(" + strings.Join(words, " ") + ")", "file": "_files", "dir": "_files -/", "": " ",
+			}[kind]
 			spec = fmt.Sprintf("--%s=[%s]:%[1]s:%[3]s", f.Name, escape(f.Help), action)
 		}
 		if f.IsSlice() {

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// For returns ctx's cause if that ends before d has passed.
+// For sleeps for d. If ctx ends first, it returns the cause.
 func For(ctx context.Context, d time.Duration) error {
 	if d <= 0 {
 		return context.Cause(ctx)

@@ -1,5 +1,5 @@
-// Package record is what the filters have in common: reading stdin, and ending
-// with a record and the exit code that belongs to it.
+// Package record reads a job record from stdin, writes one to stdout,
+// and gives the exit code for its status.
 package record
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// MaxInput is the most that a stage reads from stdin.
+// MaxInput is the most bytes that a command reads from stdin.
 const MaxInput = 8 << 20
 
 // OuterIndex is the variable in which hooks get the CONSUL_INDEX of the deploy that runs them.
@@ -46,7 +46,7 @@ func ReadInput(ctx context.Context, stdin io.Reader) ([]byte, error) {
 	return data, nil
 }
 
-// RecordStart is how every record that a stage prints begins.
+// RecordStart is how every record that a command prints begins.
 const RecordStart = `{"version":`
 
 // ErrNoRecord reports input that is something other than a job record.
@@ -56,7 +56,8 @@ var ErrNoRecord = errors.New("stdin is not a job record")
 func Decode(data []byte) (*job.Record, error) {
 	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
 	if len(data) == 0 {
-		return nil, hint.With(errors.New("no input on stdin"), "the stage before this one printed no record; see its log")
+		return nil, hint.With(errors.New("no input on stdin"),
+			"the stage before this one printed no record; see its log")
 	}
 	var head struct {
 		Version int             `json:"version"`
@@ -69,8 +70,9 @@ func Decode(data []byte) (*job.Record, error) {
 		return nil, ErrNoRecord
 	}
 	if head.Version > job.Version {
-		return nil, hint.With(fmt.Errorf("read job record: version %d is newer than this release, which reads %d", head.Version, job.Version),
-			"run every stage from the same release")
+		err := fmt.Errorf("read job record: version %d is newer than this release, which reads %d",
+			head.Version, job.Version)
+		return nil, hint.With(err, "run every stage from the same release")
 	}
 	if dec.InputOffset() < int64(len(data)) {
 		return nil, errors.New("read job record: more input follows the record; a run takes one job")

@@ -27,7 +27,7 @@ const (
 	Unfinished    Kind = "unfinished"
 )
 
-// Severity says whether the harm is done.
+// Severity says whether a finding already does harm (a fault), or only could (a risk).
 type Severity string
 
 // The severities.
@@ -65,7 +65,7 @@ func Worst(findings []Finding) (worst Severity) {
 type Report struct {
 	*cluster.Workload
 	Checks []*Check
-	Mended json.RawMessage // the list of constraints that cures all that can be cured
+	Fixed  json.RawMessage // the corrected list of constraints, if any finding can be fixed
 	Patch  json.RawMessage // sets that list, unless the workload is inferred
 
 	auditor  *Auditor
@@ -92,7 +92,7 @@ type Check struct {
 	Findings []Finding
 
 	population *population
-	accepted   bool // it pools on purpose
+	accepted   bool // --ignore allows it to count other workloads' pods, and it does
 	skew       int
 }
 
@@ -116,9 +116,9 @@ func (c *Check) found(kinds ...Kind) bool {
 	return slices.ContainsFunc(c.Findings, func(f Finding) bool { return slices.Contains(kinds, f.Kind) })
 }
 
-// skewOf is the skew of counts, which has no zeros. Pods crowd a domain even if it
-// is no longer eligible. A soft constraint is not held to fill domains that
-// cannot take the pod.
+// skewOf returns the skew of counts, which has no zeros. The fullest domain counts even
+// if it is no longer eligible. For a soft constraint, the minimum leaves out the domains
+// that cannot take the pod.
 func (c *Check) skewOf(counts map[string]int) int {
 	open := len(c.Domains)
 	if !c.Hard() {
@@ -129,7 +129,9 @@ func (c *Check) skewOf(counts map[string]int) int {
 	}
 	most := slices.Max(slices.Collect(maps.Values(counts)))
 	eligible := maps.Clone(counts)
-	maps.DeleteFunc(eligible, func(domain string, _ int) bool { return !c.Has(domain) || !c.Hard() && c.IsBlocked(domain) })
+	maps.DeleteFunc(eligible, func(domain string, _ int) bool {
+		return !c.Has(domain) || !c.Hard() && c.IsBlocked(domain)
+	})
 	if len(eligible) < open || c.TooFewDomains() {
 		return most
 	}
@@ -148,7 +150,7 @@ func New(c *cluster.Cluster) *Auditor {
 	return &Auditor{c, placement.New(c), map[*placement.Tally]*population{}}
 }
 
-// Audit checks each constraint of a workload. With pooling, it may count others' pods.
+// Audit checks each constraint of a workload. With pooling, counting other workloads' pods is no finding.
 func (a *Auditor) Audit(w *cluster.Workload, pooling bool) *Report {
 	r := &Report{Workload: w, auditor: a, next: w.NextLabels()}
 	r.incoming = a.scheduler.Incoming(w.Namespace, r.next, w.Spec)
@@ -159,25 +161,27 @@ func (a *Auditor) Audit(w *cluster.Workload, pooling bool) *Report {
 	for _, c := range r.Checks {
 		r.diagnose(c)
 	}
-	r.mend()
+	r.buildPatch()
 	return r
 }
 
 func (r *Report) count(rule *placement.Rule, pooling bool) *Check {
 	c := &Check{Rule: rule, Own: map[string]int{}, Findings: []Finding{}, population: r.auditor.population(rule)}
-	// Outgoing pods are meant not to matter under matchLabelKeys, or in a domain that the new ones leave.
+	// Pods of older revisions do not add to the skew under matchLabelKeys, or in a domain that is no longer eligible.
 	byRevision := r.Kind != cluster.StatefulSet && slices.Contains(c.MatchLabelKeys, r.RevisionKey())
 	judged := map[string]int{}
 	for _, p := range r.Pods {
 		if domain, ok := r.auditor.domain(p.Node, rule); ok {
-			if c.Own[domain]++; r.IsCurrent(p) || !byRevision && c.Has(domain) {
+			c.Own[domain]++
+			if r.IsCurrent(p) || !byRevision && c.Has(domain) {
 				judged[domain]++
 			}
 		} else if p.Node != cluster.Unbound {
 			c.Outside++
 		}
 	}
-	if c.accepted = pooling && c.population.hasStrangers(r.Workload); c.accepted {
+	c.accepted = pooling && c.population.hasStrangers(r.Workload)
+	if c.accepted {
 		judged = c.Counts
 	}
 	c.skew = c.skewOf(judged)

@@ -31,7 +31,9 @@ func (r *Report) readProgress() progress {
 		}
 		p.stuck = p.stuck || pod.Unschedulable
 	}
-	p.stuck = p.stuck || r.Refused || p.pending+p.missing > 0 && r.incoming.Stuck() || p.outdated > 0 && r.incoming.Rejected()
+	p.stuck = p.stuck || r.Refused ||
+		p.pending+p.missing > 0 && r.incoming.Stuck() ||
+		p.outdated > 0 && r.incoming.Rejected()
 	return p
 }
 
@@ -50,10 +52,12 @@ func (r *Report) diagnose(c *Check) {
 	add(DeadSelector, r.deadSelector(c))
 	if len(c.Findings) == 0 && !c.accepted {
 		if c.population.siblings.besides(r.Workload) > 0 {
-			add(Pooled, "the selector also counts "+c.population.siblings.describe(r.Workload)+", so the pool is spread and not this workload")
+			add(Pooled, "the selector also counts "+c.population.siblings.describe(r.Workload)+
+				", so the pool is spread and not this workload")
 		}
 		if len(c.population.foreign) > 0 {
-			add(ForeignPod, "the selector also counts "+c.population.foreign.describe(r.Workload)+", whose pods stand in for this workload's")
+			add(ForeignPod, "the selector also counts "+c.population.foreign.describe(r.Workload)+
+				", whose pods stand in for this workload's")
 		}
 		add(CrossRevision, r.crossRevision(c))
 	}
@@ -91,15 +95,16 @@ func (r *Report) deadSelector(c *Check) string {
 		return "the selector does not match the workload's own pods, and counts nothing"
 	}
 	if key := r.RevisionKey(); placement.Mentions(c.LabelSelector, key) {
-		if rolled, _ := placement.Selector(c.TopologySpreadConstraint, r.rolledLabels()); !rolled.Matches(r.rolledLabels()) {
+		rolled, _ := placement.Selector(c.TopologySpreadConstraint, r.rolledLabels())
+		if !rolled.Matches(r.rolledLabels()) {
 			return "the selector names one " + key + ", so it will not match the pods of the next rollout"
 		}
 	}
 	return ""
 }
 
-// crossRevision spares the rollouts that cannot double a pod: those that remove
-// before they add, and those that always find an empty domain.
+// crossRevision reports a constraint that counts old and new pods together during a rollout.
+// That is harmless if the rollout removes pods before it adds them, or always finds an empty domain.
 func (r *Report) crossRevision(c *Check) string {
 	roomy := r.Replicas < len(c.Domains) || r.Replicas <= int(c.MaxSkew) || len(c.Domains) < 2
 	if !r.Surges || slices.Contains(c.MatchLabelKeys, r.RevisionKey()) || roomy && !c.broken() {
@@ -109,11 +114,12 @@ func (r *Report) crossRevision(c *Check) string {
 	if r.progress.outdated > 0 {
 		which = "this"
 	}
-	return which + " rollout counts the outgoing pods too, as matchLabelKeys lacks " + r.RevisionKey() + ", and can end uneven"
+	return which + " rollout counts the outgoing pods too, as matchLabelKeys lacks " + r.RevisionKey() +
+		", and can end uneven"
 }
 
-// blockedDomain looks for domains that set the minimum and cannot take a pod,
-// while the constraint lets it into no other.
+// blockedDomain reports domains that hold the minimum count and cannot take a pod,
+// when maxSkew keeps the pod out of every other domain.
 func (r *Report) blockedDomain(c *Check) string {
 	if len(c.Domains) == 0 {
 		return "no node that its pods may use has the label " + c.TopologyKey
@@ -126,13 +132,15 @@ func (r *Report) blockedDomain(c *Check) string {
 	}
 	if c.TooFewDomains() {
 		if !r.progress.stuck && !c.broken() {
-			return "" // a cap that was asked for
+			return "" // minDomains limits the number of pods, as its author intended
 		}
-		return fmt.Sprintf("minDomains is %d and only %d are eligible, so the minimum is 0 and no further pod fits", *c.MinDomains, len(c.Domains))
+		return fmt.Sprintf("minDomains is %d and only %d are eligible, so the minimum is 0 and no further pod fits",
+			*c.MinDomains, len(c.Domains))
 	}
 	least := c.Minimum(c.Counts)
 	holding := slices.DeleteFunc(slices.Clone(c.Blocked), func(domain string) bool { return c.Counts[domain] > least })
-	return fmt.Sprintf("the minimum is held at %d by %s, where the nodes are cordoned, tainted or ruled out, so no further pod fits anywhere", least, census.Some(holding))
+	return fmt.Sprintf("the minimum is held at %d by %s, where the nodes are cordoned, tainted or ruled out, "+
+		"so no further pod fits anywhere", least, census.Some(holding))
 }
 
 func (r *Report) unfinished(c *Check) string {
@@ -165,10 +173,11 @@ func (r *Report) unfinished(c *Check) string {
 	return "not all pods are running: " + message
 }
 
-// honor makes a constraint overlook the nodes that its pod cannot use.
+// honor sets a constraint's node policies to Honor, so that it ignores the nodes that its pod cannot use.
 func honor(c *corev1.TopologySpreadConstraint) {
 	policy := corev1.NodeInclusionPolicyHonor
-	if c.NodeTaintsPolicy = &policy; c.NodeAffinityPolicy != nil {
+	c.NodeTaintsPolicy = &policy
+	if c.NodeAffinityPolicy != nil {
 		c.NodeAffinityPolicy = &policy
 	}
 }

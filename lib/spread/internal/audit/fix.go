@@ -16,41 +16,41 @@ import (
 	"github.com/stretcher/stretcher/lib/spread/internal/placement"
 )
 
-// mend builds one patch for all findings. A merge patch replaces the whole list
+// buildPatch builds one patch for all findings. A merge patch replaces the whole list
 // of constraints, so separate patches would undo each other.
-func (r *Report) mend() {
+func (r *Report) buildPatch() {
 	r.patched = r.Spec
 	r.patched.Constraints = nil
-	var mended []*Finding
+	var resolved []*Finding
 	for _, c := range r.Checks {
 		fixed, cured := r.fix(c)
 		r.patched.Constraints = append(r.patched.Constraints, fixed)
 		for i := range c.Findings {
 			switch f := &c.Findings[i]; {
 			case slices.Contains(cured, f.Kind):
-				mended = append(mended, f)
+				resolved = append(resolved, f)
 			case f.Kind == Pooled || f.Kind == ForeignPod || f.Kind == DeadSelector:
 				f.Message += "; no label of its pods sets them apart, so add one to the template and the selector"
 			}
 		}
 	}
-	if len(mended) == 0 || r.auditor.scheduler.Incoming(r.Namespace, r.rolledLabels(), r.patched).Rejected() {
+	if len(resolved) == 0 || r.auditor.scheduler.Incoming(r.Namespace, r.rolledLabels(), r.patched).Rejected() {
 		return
 	}
-	r.Mended, _ = json.Marshal(r.patched.Constraints) // plain data
+	r.Fixed, _ = json.Marshal(r.patched.Constraints) // these types always encode
 	if r.Inferred {
-		for _, f := range mended {
-			f.Constraints = r.Mended
+		for _, f := range resolved {
+			f.Constraints = r.Fixed
 		}
 		return
 	}
-	r.Patch = fmt.Appendf(nil, `{"spec":{"template":{"spec":{"topologySpreadConstraints":%s}}}}`, r.Mended)
-	for _, f := range mended {
+	r.Patch = fmt.Appendf(nil, `{"spec":{"template":{"spec":{"topologySpreadConstraints":%s}}}}`, r.Fixed)
+	for _, f := range resolved {
 		f.Patch, f.PatchType = r.Patch, PatchType
 	}
 }
 
-// fix returns the mended constraint, and the kinds of finding that it cures.
+// fix returns the corrected constraint, and the kinds of finding that the correction resolves.
 func (r *Report) fix(c *Check) (fixed corev1.TopologySpreadConstraint, cured []Kind) {
 	fixed = *c.DeepCopy()
 	hash, needsHash := r.RevisionKey(), c.found(CrossRevision)
@@ -66,12 +66,15 @@ func (r *Report) fix(c *Check) (fixed corev1.TopologySpreadConstraint, cured []K
 		}
 		if selector != nil {
 			fixed.LabelSelector, cured = selector, []Kind{DeadSelector, Pooled, ForeignPod}
-			fixed.MatchLabelKeys = slices.DeleteFunc(fixed.MatchLabelKeys, func(key string) bool { return placement.Mentions(selector, key) })
+			fixed.MatchLabelKeys = slices.DeleteFunc(fixed.MatchLabelKeys, func(key string) bool {
+				return placement.Mentions(selector, key)
+			})
 			needsHash = needsHash || byHash || r.Surges
 		}
 	}
 	if needsHash && !placement.Mentions(fixed.LabelSelector, hash) {
-		if cured = append(cured, CrossRevision); !slices.Contains(fixed.MatchLabelKeys, hash) {
+		cured = append(cured, CrossRevision)
+		if !slices.Contains(fixed.MatchLabelKeys, hash) {
 			fixed.MatchLabelKeys = append(fixed.MatchLabelKeys, hash)
 		}
 	}
@@ -82,17 +85,18 @@ func (r *Report) fix(c *Check) (fixed corev1.TopologySpreadConstraint, cured []K
 	return fixed, cured
 }
 
-// hashIsolates reports whether the revision's hash keeps out the strangers that a selector lets in.
+// hashIsolates reports whether adding the revision's hash to a selector would exclude all other workloads' pods.
 func (r *Report) hashIsolates(s *metav1.LabelSelector) bool {
 	hash := r.RevisionKey()
 	if hash == "" || placement.Mentions(s, hash) {
 		return false
 	}
-	selector, err := placement.Selector(corev1.TopologySpreadConstraint{LabelSelector: s, MatchLabelKeys: []string{hash}}, r.next)
+	constraint := corev1.TopologySpreadConstraint{LabelSelector: s, MatchLabelKeys: []string{hash}}
+	selector, err := placement.Selector(constraint, r.next)
 	return err == nil && selector.Matches(r.next) && r.stranger(selector) == nil
 }
 
-// rolledLabels are those of a pod of the revision that a patch would start.
+// rolledLabels returns the labels that pods would have after a patch, which starts a new revision.
 func (r *Report) rolledLabels() labels.Set {
 	if r.RevisionKey() == "" {
 		return r.next
@@ -123,18 +127,20 @@ func (r *Report) isolate(start *metav1.LabelSelector) *metav1.LabelSelector {
 		s = with(s, keys[0])
 	}
 	if stranger(s) != nil {
-		if i := slices.IndexFunc(keys, func(key string) bool { return !changeable(key) && stranger(with(s, key)) == nil }); i >= 0 {
+		suffices := func(key string) bool { return !changeable(key) && stranger(with(s, key)) == nil }
+		if i := slices.IndexFunc(keys, suffices); i >= 0 {
 			s = with(s, keys[i])
 		}
 	}
-	// No one label does it: shut out one stranger after another.
+	// If no single label is enough, add one requirement for each foreign pod that still matches.
 	for p := stranger(s); p != nil; p = stranger(s) {
-		differs := slices.IndexFunc(keys, func(key string) bool { return !p.Labels.Has(key) || p.Labels[key] != r.Template[key] })
+		differs := slices.IndexFunc(keys, func(key string) bool { return r.differsFromTemplate(p, key) })
 		switch extra := r.extraKey(p); {
 		case differs >= 0 && (extra == "" || !changeable(keys[differs])):
 			s = with(s, keys[differs])
 		case extra != "":
-			s.MatchExpressions = append(s.MatchExpressions, metav1.LabelSelectorRequirement{Key: extra, Operator: metav1.LabelSelectorOpDoesNotExist})
+			absent := metav1.LabelSelectorRequirement{Key: extra, Operator: metav1.LabelSelectorOpDoesNotExist}
+			s.MatchExpressions = append(s.MatchExpressions, absent)
 		default:
 			return nil
 		}
@@ -155,19 +161,26 @@ func (r *Report) stranger(selector labels.Selector) *cluster.Pod {
 	return nil
 }
 
-// ownKeys are the labels of the template that all live pods carry, the most lasting first.
+// differsFromTemplate reports whether a pod lacks a label of the template, or has another value for it.
+func (r *Report) differsFromTemplate(p *cluster.Pod, key string) bool {
+	return !p.Labels.Has(key) || p.Labels[key] != r.Template[key]
+}
+
+// ownKeys returns the labels of the template that all live pods carry, the least likely to change first.
 func (r *Report) ownKeys() []string {
 	keys := slices.DeleteFunc(slices.Collect(maps.Keys(r.Template)), func(key string) bool {
-		return generated(key) || slices.ContainsFunc(r.Pods, func(p *cluster.Pod) bool { return !p.Labels.Has(key) || p.Labels[key] != r.Template[key] })
+		differs := func(p *cluster.Pod) bool { return r.differsFromTemplate(p, key) }
+		return generated(key) || slices.ContainsFunc(r.Pods, differs)
 	})
 	slices.SortFunc(keys, r.compareKeys)
 	return keys
 }
 
-// extraKey is a label that a stranger has and no pod of the workload has, or "".
+// extraKey returns a label that another workload's pod has and no pod of this workload has, or "".
 func (r *Report) extraKey(stranger *cluster.Pod) string {
 	keys := slices.DeleteFunc(slices.Collect(maps.Keys(stranger.Labels)), func(key string) bool {
-		return r.next.Has(key) || r.Kind == cluster.StatefulSet && ordinal(key) || slices.ContainsFunc(r.Pods, func(p *cluster.Pod) bool { return p.Labels.Has(key) })
+		return r.next.Has(key) || r.Kind == cluster.StatefulSet && ordinal(key) ||
+			slices.ContainsFunc(r.Pods, func(p *cluster.Pod) bool { return p.Labels.Has(key) })
 	})
 	if len(keys) == 0 {
 		return ""
@@ -190,7 +203,8 @@ func (r *Report) compareKeys(a, b string) int {
 }
 
 func generated(key string) bool {
-	return strings.HasSuffix(key, cluster.TemplateHash) || key == cluster.RevisionHash || strings.HasSuffix(key, "controller-uid")
+	return strings.HasSuffix(key, cluster.TemplateHash) || key == cluster.RevisionHash ||
+		strings.HasSuffix(key, "controller-uid")
 }
 
 // ordinal reports whether a StatefulSet gives each of its pods the label.

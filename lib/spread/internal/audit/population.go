@@ -13,14 +13,15 @@ import (
 	"github.com/stretcher/stretcher/lib/spread/internal/placement"
 )
 
-// population is whose pods a selector counts. It is worked out once for all
-// the workloads of a pool, so it includes the one that is being audited.
+// population lists the owners of the pods that a selector counts. Workloads with the
+// same selector share one, so it includes the workload that is being audited.
 type population struct {
 	siblings shares // owners that spread over the same key themselves
 	foreign  shares
 	byDomain map[string]shares
 }
 
+// shares is the number of counted pods of each owner.
 type shares map[*cluster.Workload]int
 
 func (a *Auditor) population(rule *placement.Rule) *population {

@@ -32,10 +32,16 @@ type replicaSet struct {
 
 // NewBuilder returns an empty Builder.
 func NewBuilder() *Builder {
-	return &Builder{map[string]*corev1.Node{}, map[ID]*Pod{}, map[ID]*Workload{}, map[ID]replicaSet{}, map[string]labels.Set{}}
+	return &Builder{
+		nodes:       map[string]*corev1.Node{},
+		pods:        map[ID]*Pod{},
+		workloads:   map[ID]*Workload{},
+		replicaSets: map[ID]replicaSet{},
+		labelSets:   map[string]labels.Set{},
+	}
 }
 
-// Add keeps what matters of an object.
+// Add keeps the fields of an object that the audit needs. It ignores other kinds.
 func (b *Builder) Add(o *Object) error {
 	if !o.isRead() {
 		return nil
@@ -78,7 +84,8 @@ func newPod(id ID, o *Object, set labels.Set) *Pod {
 	return &Pod{
 		Name: id.Name, Labels: set, Pending: pending, Ready: ready == "True",
 		Unschedulable: pending && reason == corev1.PodReasonUnschedulable, Constrained: len(o.Spec.Constraints) > 0,
-		namespace: id.Namespace, nodeName: o.Spec.NodeName, controller: o.controller(), created: o.Metadata.Created, spec: o.podSpec,
+		namespace: id.Namespace, nodeName: o.Spec.NodeName, controller: o.controller(),
+		created: o.Metadata.Created, spec: o.podSpec,
 	}
 }
 
@@ -96,7 +103,8 @@ func newWorkload(id ID, o *Object, set labels.Set) *Workload {
 	for _, v := range w.Spec.Volumes {
 		w.Volumes = w.Volumes || v.Claim != nil
 	}
-	if w.Surges = id.Kind == Deployment && !w.Recreate; w.Surges && spec.Strategy.RollingUpdate.MaxSurge != nil {
+	w.Surges = id.Kind == Deployment && !w.Recreate
+	if w.Surges && spec.Strategy.RollingUpdate.MaxSurge != nil {
 		surge, _ := intstr.GetScaledValueFromIntOrPercent(spec.Strategy.RollingUpdate.MaxSurge, 100, true)
 		w.Surges = surge > 0
 	}
@@ -133,7 +141,7 @@ func manager(o *Object, set labels.Set) string {
 }
 
 func compareIDs(a, b ID) int {
-	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Kind, b.Kind))
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }
 
 // Cluster joins the pods to their nodes and owners. Call it once.
@@ -148,12 +156,14 @@ func (b *Builder) Cluster() *Cluster {
 		if p == nil {
 			continue
 		}
-		var found bool
-		if p.Node, found = position[p.nodeName]; !found {
-			if p.Node = Unbound; !p.Pending {
-				c.Strays++
-			}
+		node, found := position[p.nodeName]
+		if !found {
+			node = Unbound
 		}
+		if !found && !p.Pending {
+			c.Strays++
+		}
+		p.Node = node
 		owner := b.ownerOf(p)
 		if b.workloads[owner] == nil {
 			b.workloads[owner] = &Workload{ID: owner}
@@ -169,7 +179,9 @@ func (b *Builder) Cluster() *Cluster {
 	for _, w := range b.workloads {
 		w.infer()
 	}
-	c.Workloads = slices.SortedFunc(maps.Values(b.workloads), func(a, b *Workload) int { return compareIDs(a.ID, b.ID) })
+	c.Workloads = slices.SortedFunc(maps.Values(b.workloads), func(a, b *Workload) int {
+		return compareIDs(a.ID, b.ID)
+	})
 	return c
 }
 
@@ -183,14 +195,15 @@ func (b *Builder) ownerOf(p *Pod) ID {
 	if rs, ok := b.replicaSets[id]; ok {
 		return rs.owner
 	}
-	// Without the ReplicaSet, its name tells: the Deployment's, and the hash.
-	if name, ok := strings.CutSuffix(id.Name, "-"+p.Labels[TemplateHash]); ok && id.Kind == ReplicaSet && b.workloads[id] == nil {
+	// The dump lacks the ReplicaSet. Its name is the Deployment's name followed by the template hash.
+	name, ok := strings.CutSuffix(id.Name, "-"+p.Labels[TemplateHash])
+	if ok && id.Kind == ReplicaSet && b.workloads[id] == nil {
 		return ID{p.namespace, Deployment, name}
 	}
 	return id
 }
 
-// findRevisions takes the newest ReplicaSet's hash, or else the newest pod's.
+// findRevisions sets each workload's Revision to the hash of its newest ReplicaSet, or else of its newest pod.
 func (b *Builder) findRevisions() {
 	newest := map[ID]int{}
 	for _, rs := range b.replicaSets {

@@ -1,4 +1,4 @@
-// Package cluster holds a slim picture of a Kubernetes cluster: its nodes, its
+// Package cluster holds what the audit needs of a Kubernetes cluster: its nodes, its
 // live pods indexed by label, and the workload that owns each pod.
 package cluster
 
@@ -34,7 +34,7 @@ const (
 // Unbound is the Node of a pod that is on none of the cluster's nodes.
 const Unbound = -1
 
-// Cluster is one moment of a cluster. All of it is sorted by name.
+// Cluster is a snapshot of a cluster. Its lists are sorted by name.
 type Cluster struct {
 	Nodes     []*corev1.Node // with name, labels and spec only
 	Workloads []*Workload    // also the owners that are known only from their pods
@@ -61,13 +61,13 @@ type Pod struct {
 	namespace, nodeName string
 	controller          reference
 	created             time.Time
-	spec                *PodSpec // only where it may stand in for a template
+	spec                *PodSpec // kept only if the owner may be a custom resource, whose template is unknown
 }
 
 // ID names a workload.
 type ID struct{ Namespace, Kind, Name string }
 
-// Workload is the top owner of pods. A pod without one is its own, of kind Pod.
+// Workload is the top-level owner of pods. A pod with no owner is a workload itself, of kind Pod.
 type Workload struct {
 	ID
 	Pods []*Pod
@@ -79,7 +79,7 @@ type Workload struct {
 	Spec     PodSpec
 	Replicas int
 	Revision string // the hash that its next pod gets
-	Manager  string // what would overwrite a patch
+	Manager  string // the tool or operator that manages it, and may undo a patch
 	Surges   bool   // a rollout adds new pods while the old ones still count
 	Recreate bool   // a rollout removes all old pods first
 	Held     string // why a change of the template does not replace all pods
@@ -114,7 +114,7 @@ func (w *Workload) IsCurrent(p *Pod) bool {
 	return !ok || hash == w.Revision
 }
 
-// NextLabels are those of the workload's next pod: the template's, and what
+// NextLabels returns the labels of the workload's next pod: the template's, and what
 // controllers and webhooks added to all of its current pods.
 func (w *Workload) NextLabels() labels.Set {
 	next, first := labels.Set{}, true
@@ -135,8 +135,8 @@ func (w *Workload) NextLabels() labels.Set {
 	return next
 }
 
-// Select yields the pods of a namespace that match. It reads only those that
-// have the rarest label which the selector demands.
+// Select yields the pods of a namespace that match. For speed, it looks only at the
+// pods that have the rarest of the labels that the selector requires.
 func (c *Cluster) Select(namespace string, selector labels.Selector) iter.Seq[*Pod] {
 	return func(yield func(*Pod) bool) {
 		requirements, selectable := selector.Requirements()

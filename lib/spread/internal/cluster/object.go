@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Object has the few fields that matter of every kind that is read.
+// Object has the fields that the audit needs, of all the kinds that it reads.
 type Object struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -110,7 +110,7 @@ func Decode(text []byte, listKind string) (*Object, error) {
 	return o, err
 }
 
-// isRead tells the built-in kinds from custom resources of the same name.
+// isRead reports whether the audit reads this kind. A custom resource with the name of a built-in kind is not read.
 func (o *Object) isRead() bool {
 	switch o.Kind {
 	case "Node", "Pod":

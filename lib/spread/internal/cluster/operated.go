@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// readPodSpec keeps the spec of a constrained pod that may belong to a custom
-// resource, whose template could be anywhere. Other pods are spared the cost.
+// readPodSpec decodes the spec of a constrained pod that may belong to a custom resource,
+// whose template cannot be found. Other pods' specs are not needed, and are slow to decode.
 func (o *Object) readPodSpec(text []byte) error {
 	owner := o.controller()
 	if len(o.Spec.Constraints) == 0 || !owner.Controller || owner.Kind != ReplicaSet && builtIn(owner.Kind) ||
@@ -24,7 +24,7 @@ func (o *Object) readPodSpec(text []byte) error {
 	return err
 }
 
-// builtIn kinds either have their template in a full dump, or keep no number of pods to spread.
+// builtIn reports whether a kind needs no inferred template: a full dump has it, or the kind has no replica count.
 func builtIn(kind string) bool {
 	return slices.Contains([]string{Deployment, StatefulSet, ReplicaSet, "DaemonSet", "Job", "Node", "Pod"}, kind)
 }

@@ -14,9 +14,9 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"sigs.k8s.io/yaml"
+
+	"github.com/stretcher/stretcher/lib/internal/command/text"
 )
 
 const (
@@ -62,7 +62,8 @@ func Read[T any](in io.Reader, decode Decoder[T], use func(T) error) error {
 			}
 		}
 		err := split(in, func(p piece) error {
-			if pieces = append(pieces, p); len(pieces) < batchSize {
+			pieces = append(pieces, p)
+			if len(pieces) < batchSize {
 				return nil
 			}
 			return flush()
@@ -92,9 +93,9 @@ func Read[T any](in io.Reader, decode Decoder[T], use func(T) error) error {
 func decodeAll[T any](pieces []piece, decode Decoder[T]) (b batch[T]) {
 	for _, p := range pieces {
 		var value T
-		text, err := p.json()
+		object, err := p.json()
 		if err == nil {
-			value, err = decode(text, p.kind)
+			value, err = decode(object, p.kind)
 		}
 		if err != nil {
 			return batch[T]{err: fmt.Errorf("object at line %d: %w", p.line, err)}
@@ -111,24 +112,15 @@ func (p piece) json() ([]byte, error) {
 	return p.text, nil
 }
 
-// split picks the encoding by the byte order mark, and the syntax by the first character.
+// split calls emit for each object. The first character decides between JSON and YAML.
 func split(in io.Reader, emit func(piece) error) error {
-	r := bufio.NewReaderSize(in, bufferSize)
-	if start, _ := r.Peek(2); len(start) == 2 {
-		switch {
-		case start[0] >= 0xef:
-			r = bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), bufferSize)
-		case start[1] == 0:
-			r = bufio.NewReaderSize(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Reader(r), bufferSize)
-		case start[0] == 0:
-			r = bufio.NewReaderSize(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Reader(r), bufferSize)
-		}
-	}
+	r := bufio.NewReaderSize(text.NewReader(in), bufferSize)
 	start, err := r.Peek(bufferSize)
 	if err != nil && err != io.EOF {
 		return err
 	}
-	switch start = bytes.TrimSpace(start); {
+	start = bytes.TrimSpace(start)
+	switch {
 	case len(start) == 0 && err != nil:
 		return errors.New("it is empty")
 	case len(start) > 0 && (start[0] == '{' || start[0] == '['):
@@ -137,7 +129,7 @@ func split(in io.Reader, emit func(piece) error) error {
 	return splitYAML(r, emit)
 }
 
-// envelope is what surrounds the items of a list.
+// envelope is the fields of a list other than its items.
 type envelope struct {
 	Kind     string `json:"kind"`
 	Metadata struct {
@@ -145,7 +137,7 @@ type envelope struct {
 	} `json:"metadata"`
 }
 
-// itemKind is the kind that the text before a list's items gives them, if any.
+// itemKind returns the kind of a list's items (Pod for a PodList) from the text before them, or "".
 func itemKind(head []byte) string {
 	var e envelope
 	if json.Unmarshal(head, &e) != nil {

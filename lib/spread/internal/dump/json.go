@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// jsonSplitter only finds where objects end. encoding/json checks the syntax,
-// of each item and of the document around them, where a 0 stands for each item.
+// jsonSplitter only finds where objects end. encoding/json checks the syntax of each
+// item, and of the enclosing document, in which each item has been replaced by a 0.
 type jsonSplitter struct {
 	emit func(piece) error
 
@@ -95,7 +95,8 @@ func (s *jsonSplitter) open(c byte) {
 
 func (s *jsonSplitter) close(c byte) error {
 	s.text = append(s.text, c)
-	if s.depth--; s.depth < s.listDepth {
+	s.depth--
+	if s.depth < s.listDepth {
 		s.listDepth = 0
 	}
 	switch s.depth {

@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// yamlSplitter cuts documents apart at their markers, and a block sequence that
-// is the document or its items at its dashes, so that each is parsed alone.
+// yamlSplitter splits a stream into documents at "---" and "...", and a list into
+// items at its dashes, so that each object is parsed by itself.
 type yamlSplitter struct {
 	emit func(piece) error
 
@@ -81,7 +81,7 @@ func (s *yamlSplitter) add(line []byte, number int) error {
 		}
 	}
 	if rest, ok := bytes.CutPrefix(line, []byte("items:")); ok && isBlank(rest) {
-		head, _ := s.doc.json() // a fault in it is reported at the document's end
+		head, _ := s.doc.json() // endDocument reports a syntax error
 		s.inItems, s.isList, s.indent, s.doc.kind = true, true, -1, itemKind(head)
 	}
 	s.doc.text = append(s.doc.text, line...)
@@ -90,7 +90,8 @@ func (s *yamlSplitter) add(line []byte, number int) error {
 
 func (s *yamlSplitter) endItem() error {
 	item := s.item
-	if s.item = (piece{}); item.text == nil {
+	s.item = piece{}
+	if item.text == nil {
 		return nil
 	}
 	return s.emit(item)
@@ -113,7 +114,7 @@ func (s *yamlSplitter) endDocument() error {
 		}
 		return e.check()
 	}
-	// Flow style may still hide a list.
+	// The document may still be a list, written in flow style.
 	text, err := doc.json()
 	switch {
 	case err != nil:

@@ -14,13 +14,13 @@ import (
 	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
 )
 
-// Scheduler answers for one cluster, and remembers what workloads have in common.
+// Scheduler simulates placement in one cluster. It caches the results that workloads share.
 type Scheduler struct {
 	cluster  *cluster.Cluster
 	nodes    []*corev1.Node
-	terrains map[string]*terrain
+	usable   map[string]*usableNodes
 	tallies  map[tallyKey]*Tally
-	original *Scheduler // of one that Cordoned made
+	original *Scheduler // set by Cordoned: the scheduler that this one is a changed copy of
 }
 
 type tallyKey struct {
@@ -30,10 +30,10 @@ type tallyKey struct {
 
 // New returns the scheduler of a cluster.
 func New(c *cluster.Cluster) *Scheduler {
-	return &Scheduler{c, c.Nodes, map[string]*terrain{}, map[tallyKey]*Tally{}, nil}
+	return &Scheduler{c, c.Nodes, map[string]*usableNodes{}, map[tallyKey]*Tally{}, nil}
 }
 
-// Cordoned returns a scheduler for which some nodes are cordoned, or are not.
+// Cordoned returns a copy of the scheduler in which these nodes are cordoned, or uncordoned.
 func (s *Scheduler) Cordoned(cordoned bool, nodes ...int) *Scheduler {
 	changed := New(s.cluster)
 	changed.nodes, changed.original = slices.Clone(s.nodes), s
@@ -46,19 +46,20 @@ func (s *Scheduler) Cordoned(cordoned bool, nodes ...int) *Scheduler {
 func withCordon(node *corev1.Node, cordoned bool) *corev1.Node {
 	node, taint := node.DeepCopy(), cordonTaint()
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taint.Key })
-	if node.Spec.Unschedulable = cordoned; cordoned {
+	node.Spec.Unschedulable = cordoned
+	if cordoned {
 		node.Spec.Taints = append(node.Spec.Taints, taint)
 	}
 	return node
 }
 
-// SuitsUncordoned reports whether a node's labels and taints would let it take a pod, but for a cordon.
+// SuitsUncordoned reports whether a node could take a pod if it were not cordoned.
 func SuitsUncordoned(node *corev1.Node, spec cluster.PodSpec) bool {
-	return len(survey([]*corev1.Node{withCordon(node, false)}, spec).sites) > 0
+	return len(findUsableNodes([]*corev1.Node{withCordon(node, false)}, spec).sites) > 0
 }
 
-// Incoming is a pod that waits for a node. Pods can be added to and removed
-// from what it sees, without effect on the cluster.
+// Incoming is a pod that waits for a node. Add and Remove simulate changes
+// to the pods that its constraints count, without changing the cluster.
 type Incoming struct {
 	Rules []*Rule
 
@@ -69,7 +70,7 @@ type Incoming struct {
 
 // Incoming applies a spec's constraints to a pod with these labels.
 func (s *Scheduler) Incoming(namespace string, pod labels.Set, spec cluster.PodSpec) *Incoming {
-	t := s.terrain(spec)
+	t := s.usableNodes(spec)
 	in := &Incoming{nodes: s.nodes, sites: t.sites}
 	for i, c := range spec.Constraints {
 		selector, err := Selector(c, pod)
@@ -77,10 +78,10 @@ func (s *Scheduler) Incoming(namespace string, pod labels.Set, spec cluster.PodS
 			TopologySpreadConstraint: c, View: t.views[i], Selector: selector, Self: selector.Matches(pod),
 			Rejected: cmp.Or(err, validate(c, spec.Constraints[:i])),
 		}
-		// A cordon seldom changes which nodes count, and a large pool is dear to count again.
+		// A cordon seldom changes which nodes are eligible, so reuse the count: a large pool is slow to count.
 		counter, view := s, r.View
 		if s.original != nil {
-			if before := s.original.terrain(spec).views[i]; slices.Equal(before.eligible, view.eligible) {
+			if before := s.original.usableNodes(spec).views[i]; slices.Equal(before.eligible, view.eligible) {
 				counter, view = s.original, before
 			}
 		}
@@ -91,12 +92,12 @@ func (s *Scheduler) Incoming(namespace string, pod labels.Set, spec cluster.PodS
 	return in
 }
 
-func (s *Scheduler) terrain(spec cluster.PodSpec) *terrain {
-	key := terrainKey(spec)
-	if s.terrains[key] == nil {
-		s.terrains[key] = survey(s.nodes, spec)
+func (s *Scheduler) usableNodes(spec cluster.PodSpec) *usableNodes {
+	key := usableNodesKey(spec)
+	if s.usable[key] == nil {
+		s.usable[key] = findUsableNodes(s.nodes, spec)
 	}
-	return s.terrains[key]
+	return s.usable[key]
 }
 
 func (s *Scheduler) tally(view *View, namespace string, r *Rule) *Tally {
@@ -122,8 +123,8 @@ func (in *Incoming) Rejected() bool {
 	return slices.ContainsFunc(in.Rules, func(r *Rule) bool { return r.Rejected != nil })
 }
 
-// Feasible yields the nodes that would be accepted. Of those that agree in all
-// the constraints' domains, the first stands for the rest.
+// Feasible yields the nodes that the scheduler would accept. Of the nodes that are in
+// the same domain for every constraint, it yields only the first.
 func (in *Incoming) Feasible() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		if in.Rejected() {
@@ -146,10 +147,10 @@ func (in *Incoming) Stuck() bool {
 	return true
 }
 
-// Add supposes that a pod with these labels has been bound to a node.
+// Add simulates that a pod with these labels has been bound to a node.
 func (in *Incoming) Add(pod labels.Set, node int) { in.change(pod, node, 1) }
 
-// Remove supposes that a pod has been deleted.
+// Remove simulates that a pod has been deleted.
 func (in *Incoming) Remove(p *cluster.Pod) { in.change(p.Labels, p.Node, -1) }
 
 func (in *Incoming) change(pod labels.Set, node, by int) {

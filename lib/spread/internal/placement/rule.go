@@ -21,7 +21,7 @@ type Rule struct {
 	Self     bool            // the pod matches it
 	Rejected error           // why the API server would refuse the pod
 	Tally    *Tally
-	Counts   map[string]int // by domain, without zeros; follows a simulation
+	Counts   map[string]int // by domain, without zeros; Incoming.Add and Remove change it
 
 	least int
 }
@@ -97,10 +97,12 @@ func Mentions(s *metav1.LabelSelector, key string) bool {
 		return false
 	}
 	_, ok := s.MatchLabels[key]
-	return ok || slices.ContainsFunc(s.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool { return e.Key == key })
+	return ok || slices.ContainsFunc(s.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool {
+		return e.Key == key
+	})
 }
 
-// validate applies the API server's checks to a constraint that follows others.
+// validate applies the API server's checks to a constraint. others are the constraints before it in the spec.
 func validate(c corev1.TopologySpreadConstraint, others []corev1.TopologySpreadConstraint) error {
 	switch {
 	case c.MaxSkew < 1:

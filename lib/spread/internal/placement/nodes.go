@@ -14,14 +14,14 @@ import (
 	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
 )
 
-// terrain is the nodes as one kind of pod sees them. It does not depend on any
-// selector, so most workloads share one, and the nodes are walked only for the first.
-type terrain struct {
+// usableNodes says which nodes and domains a pod spec can use. It does not depend on any
+// selector, so most workloads share one, and it is computed only once for them.
+type usableNodes struct {
 	views []*View // one for each constraint
 	sites []int   // of the nodes that can take the pod, one for each combination of domains
 }
 
-// View is the nodes as one constraint sees them.
+// View says which nodes and domains are eligible for one constraint.
 type View struct {
 	Domains []string // the eligible ones, sorted
 	Blocked []string // those of them in which no node can take the pod
@@ -47,7 +47,8 @@ func cordonTaint() corev1.Taint {
 
 func tolerates(spec cluster.PodSpec, taints ...corev1.Taint) bool {
 	return !slices.ContainsFunc(taints, func(t corev1.Taint) bool {
-		return t.Effect != corev1.TaintEffectPreferNoSchedule && !helpers.TolerationsTolerateTaint(klog.Logger{}, spec.Tolerations, &t, true)
+		return t.Effect != corev1.TaintEffectPreferNoSchedule &&
+			!helpers.TolerationsTolerateTaint(klog.Logger{}, spec.Tolerations, &t, true)
 	})
 }
 
@@ -58,8 +59,8 @@ func honors(policy *corev1.NodeInclusionPolicy, byDefault bool) bool {
 	return *policy == corev1.NodeInclusionPolicyHonor
 }
 
-// terrainKey is equal for specs that see the nodes alike.
-func terrainKey(spec cluster.PodSpec) string {
+// usableNodesKey is equal for specs that can use the same nodes.
+func usableNodesKey(spec cluster.PodSpec) string {
 	shape := cluster.PodSpec{NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations}
 	if spec.Affinity != nil {
 		shape.Affinity = &corev1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
@@ -68,12 +69,12 @@ func terrainKey(spec cluster.PodSpec) string {
 		c.LabelSelector, c.MatchLabelKeys, c.MaxSkew, c.MinDomains = nil, nil, 0, nil
 		shape.Constraints = append(shape.Constraints, c)
 	}
-	key, _ := json.Marshal(shape) // plain data
+	key, _ := json.Marshal(shape) // these types always encode
 	return string(key)
 }
 
-func survey(nodes []*corev1.Node, spec cluster.PodSpec) *terrain {
-	t := new(terrain)
+func findUsableNodes(nodes []*corev1.Node, spec cluster.PodSpec) *usableNodes {
+	t := new(usableNodes)
 	open := make([]map[string]bool, len(spec.Constraints)) // by domain: can it take the pod?
 	for i := range open {
 		open[i], t.views = map[string]bool{}, append(t.views, &View{eligible: make([]bool, len(nodes))})
@@ -81,7 +82,7 @@ func survey(nodes []*corev1.Node, spec cluster.PodSpec) *terrain {
 	affinity := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity)
 	seen := map[string]bool{}
 	for n, node := range nodes {
-		// hasKeys: has the node the keys of all hard, or of all soft, constraints?
+		// hasKeys reports whether the node has the topology keys of all hard constraints, or of all soft ones.
 		hasKeys := func(hard bool) bool {
 			return !slices.ContainsFunc(spec.Constraints, func(c corev1.TopologySpreadConstraint) bool {
 				return IsHard(c) == hard && !hasLabel(node, c.TopologyKey)
@@ -94,7 +95,9 @@ func survey(nodes []*corev1.Node, spec cluster.PodSpec) *terrain {
 		for i, c := range spec.Constraints {
 			domain := node.Labels[c.TopologyKey]
 			site.WriteString(domain + "\x00")
-			if hasKeys(IsHard(c)) && (wanted || !honors(c.NodeAffinityPolicy, true)) && (tolerated || !honors(c.NodeTaintsPolicy, false)) {
+			included := (wanted || !honors(c.NodeAffinityPolicy, true)) &&
+				(tolerated || !honors(c.NodeTaintsPolicy, false))
+			if hasKeys(IsHard(c)) && included {
 				t.views[i].eligible[n], open[i][domain] = true, open[i][domain] || usable
 			}
 		}

@@ -54,7 +54,7 @@ test_other_rules_need_the_archive() {
 	[ "$(status blind)" = deployed ]
 	run 'status other'
 	st-apply <other >failure || true
-	jq -r .error.message failure | grep 'archive'
+	[[ $(jq -r .error.message failure) == "checksum mismatch: "*"archive is $(sha256 noise)" ]]
 	# The rule itself is valid: with the real archive it deploys, and protects what it names.
 	files dest d0/stray=kept
 	jq -c '.manifest.excludes = ["d0/"]' job >other

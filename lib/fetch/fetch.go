@@ -65,25 +65,26 @@ func newFetcher(p cli.Process, options Options, log *logging.Logger) (*fetcher, 
 
 // fetch fills in rec. The manifest goes in last: a record that fails here must run no hook.
 func (f *fetcher) fetch(ctx context.Context, rec *job.Record) error {
-	asked, err := f.readTrigger(ctx)
-	rec.Event, rec.ManifestURL = asked.Event, asked.URL
+	request, err := f.readTrigger(ctx)
+	rec.Event, rec.ManifestURL = request.Event, request.URL
 	if err != nil {
 		return err
 	}
-	if asked.Skip != "" {
-		record.Skip(rec, f.log, asked.Skip)
+	if request.Skip != "" {
+		record.Skip(rec, f.log, request.Skip)
 		return nil
 	}
-	data, err := f.download(ctx, asked.URL)
+	data, err := f.download(ctx, request.URL)
 	if err != nil {
 		return err
 	}
 	rec.Release = manifest.Release(data)
 	m, err := f.resolve(data)
 	if err != nil {
-		return fmt.Errorf("manifest %s: %w", redact.URL(asked.URL), err)
+		return fmt.Errorf("manifest %s: %w", redact.URL(request.URL), err)
 	}
-	if m, err = f.avoidHalted(ctx, rec, m); err != nil {
+	m, err = f.avoidHalted(ctx, rec, m)
+	if err != nil {
 		return err
 	}
 	if ctx.Err() != nil {
@@ -99,13 +100,13 @@ func (f *fetcher) readTrigger(ctx context.Context) (trigger.Trigger, error) {
 	if err != nil {
 		return trigger.Trigger{}, err
 	}
-	asked, err := trigger.Read(input, f.process.Getenv)
-	if asked.Older == 1 {
+	request, err := trigger.Read(input, f.process.Getenv)
+	if request.Older == 1 {
 		f.log.Infof("passed over 1 older event")
-	} else if asked.Older > 1 {
-		f.log.Infof("passed over %d older events", asked.Older)
+	} else if request.Older > 1 {
+		f.log.Infof("passed over %d older events", request.Older)
 	}
-	return asked, err
+	return request, err
 }
 
 // download returns a manifest that the policy accepts. A URL that is not allowed

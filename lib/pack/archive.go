@@ -19,7 +19,7 @@ import (
 // packed is a finished archive, still under a temporary name.
 type packed struct {
 	file    *atomicfile.File
-	layout  index.Layout
+	table   index.Layout
 	times   index.Times
 	changed int // entries that the previous release does not have
 }
@@ -29,8 +29,8 @@ func (k *packer) writeArchive(ctx context.Context, out *output, entries []entry,
 	if err != nil {
 		return nil, err
 	}
-	p := &packed{file: file, layout: index.Layout{Format: k.format}}
-	a := &archiver{packed: p, base: base, buffer: make([]byte, maxHeld), progress: func(int64, int64) {}}
+	p := &packed{file: file, table: index.Layout{Format: k.format}}
+	a := &archiver{packed: p, base: base, buffer: make([]byte, maxBuffered), progress: func(int64, int64) {}}
 	if k.options.KeepOwner {
 		a.owners = &owners{map[uint32]string{}, map[uint32]string{}}
 	}
@@ -39,19 +39,20 @@ func (k *packer) writeArchive(ctx context.Context, out *output, entries []entry,
 		defer k.bar.Clear()
 	}
 	hash := sha256.New()
-	err = chunk.Compress(ctx, io.MultiWriter(file, hash), k.format, runtime.GOMAXPROCS(0), func(members *chunk.Writer) error {
+	workers := runtime.GOMAXPROCS(0)
+	err = chunk.Compress(ctx, io.MultiWriter(file, hash), k.format, workers, func(members *chunk.Writer) error {
 		return a.write(members, entries)
 	})
 	if err == nil {
 		_, err = file.Seek(0, io.SeekStart)
 	}
-	if err == nil { // by the scan that hosts use, so that both see the same segments
-		err = index.Scan(ctx, file, k.format, func(s index.Segment) { p.layout.Segments = append(p.layout.Segments, s) })
+	if err == nil { // the same scan as on hosts, so that both find the same segments
+		err = index.Scan(ctx, file, k.format, func(s index.Segment) { p.table.Segments = append(p.table.Segments, s) })
 	}
 	if err != nil {
 		return nil, fmt.Errorf("pack %s: %w", k.options.Dir, cmp.Or(context.Cause(ctx), err))
 	}
-	p.layout.Archive = [sha256.Size]byte(hash.Sum(nil))
+	p.table.Archive = [sha256.Size]byte(hash.Sum(nil))
 	return p, nil
 }
 
@@ -61,9 +62,9 @@ type archiver struct {
 	base   *index.Times // or nil
 	owners *owners
 	buffer []byte
-	// renewTop is set when the previous release's newest entry is gone. The top directory
-	// then counts as changed, so that no later release hands out an mtime for the second time.
-	renewTop bool
+	// bumpTop is set when the previous release's newest entry is gone. The top directory
+	// then counts as changed, so that no later release reuses an mtime.
+	bumpTop bool
 
 	members *chunk.Writer
 	tar     *tar.Writer
@@ -74,7 +75,9 @@ type archiver struct {
 
 func (a *archiver) write(members *chunk.Writer, entries []entry) error {
 	a.members, a.tar = members, tar.NewWriter(members)
-	a.renewTop = a.base != nil && !slices.ContainsFunc(entries, func(e entry) bool { return e.path == a.base.NewestPath })
+	a.bumpTop = a.base != nil && !slices.ContainsFunc(entries, func(e entry) bool {
+		return e.path == a.base.NewestPath
+	})
 	sizes := make([]chunk.Entry, len(entries))
 	for i, e := range entries {
 		sizes[i] = chunk.Entry{Path: e.path, Size: e.size()}
@@ -126,12 +129,13 @@ func (a *archiver) Write(p []byte) (int, error) {
 	return a.tar.Write(p)
 }
 
-// mtime keeps that of an unchanged entry, so that its member stays the same. Any
-// other is later than all before, since rsync skips a file whose size and mtime match.
+// mtime returns an entry's mtime in the archive. An unchanged entry keeps its previous one,
+// so that its gzip member stays the same. A changed entry gets one later than any in the
+// previous release, because rsync skips a file whose size and mtime match.
 func (a *archiver) mtime(e entry, id index.Identity) int64 {
 	mtime := e.info.ModTime().Unix()
 	if a.base != nil {
-		if kept, ok := a.base.Of(id); ok && (e.path != "" || !a.renewTop) {
+		if kept, ok := a.base.Of(id); ok && (e.path != "" || !a.bumpTop) {
 			mtime = kept
 		} else {
 			mtime = max(mtime, a.base.Newest+1)

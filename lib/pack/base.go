@@ -20,6 +20,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/internal/store"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
 
 const (
@@ -28,8 +29,8 @@ const (
 )
 
 // readBase returns the mtimes of the previous release, or nil if there is none.
-// To go on after any other failure could give a changed file its old size and
-// mtime, and a host that syncs with rsync would keep the old content.
+// Any other failure is an error: without those mtimes, a changed file could get its
+// old size and mtime, and a host that syncs with rsync would keep the old content.
 func (k *packer) readBase(ctx context.Context, out *output) (*index.Times, error) {
 	if k.options.Base == noBase {
 		return nil, nil
@@ -55,12 +56,14 @@ func (k *packer) readBase(ctx context.Context, out *output) (*index.Times, error
 		return nil, fmt.Errorf("read the previous release: %w", context.Cause(ctx))
 	case err != nil:
 		const fix = "to pack without it, give --base none; hosts then download everything"
-		return nil, hint.With(fmt.Errorf("read the previous release: %w", err), "%s", strings.TrimPrefix(hint.Of(err)+"; "+fix, "; "))
+		return nil, hint.With(fmt.Errorf("read the previous release: %w", err), "%s",
+			strings.TrimPrefix(hint.Of(err)+"; "+fix, "; "))
 	}
 	return times, nil
 }
 
-// baseTimes reads the index if that is intact and the archive's own, and else the archive.
+// baseTimes reads the mtimes from the index. If that is missing, damaged or for another
+// archive, it reads them from the archive.
 func (k *packer) baseTimes(ctx context.Context, out *output, text []byte) (*index.Times, error) {
 	m, _, err := manifest.Preview(text)
 	if err != nil {
@@ -72,8 +75,10 @@ func (k *packer) baseTimes(ctx context.Context, out *output, text []byte) (*inde
 	if name, ok := k.served.name(src); ok && k.served != k.stored { // the build host may not reach the hosts' server
 		src = k.stored.url(name)
 	}
-	if data, _, err := k.client.Peek(ctx, index.URL(src), store.Span{Length: index.MaxSize}, store.Options{}); err == nil {
-		if layout, times, err := index.Decode(data); err == nil && hex.EncodeToString(layout.Archive[:]) == m.Checksum {
+	indexURL := location.Beside(src, index.Suffix)
+	data, _, err := k.client.Peek(ctx, indexURL, store.Span{Length: index.MaxSize}, store.Options{})
+	if err == nil {
+		if table, times, err := index.Decode(data); err == nil && hex.EncodeToString(table.Archive[:]) == m.Checksum {
 			return times, nil
 		}
 	}
@@ -87,8 +92,9 @@ func (k *packer) baseTimes(ctx context.Context, out *output, text []byte) (*inde
 		return nil, err
 	}
 	limits := archive.Limits{Entries: math.MaxInt64, Bytes: math.MaxInt64}
-	times, err := archiveTimes(ctx, archive.File{Data: file, Size: result.Size, Sum: checksum.Sum(m.Checksum), Limits: limits})
-	return times, hint.With(err, "check %s", redact.URL(src)) // in place of the reader's advice to hosts
+	previous := archive.File{Data: file, Size: result.Size, Sum: checksum.Sum(m.Checksum), Limits: limits}
+	times, err := archiveTimes(ctx, previous)
+	return times, hint.With(err, "check %s", redact.URL(src)) // replaces a hint that is meant for hosts
 }
 
 type fileSink struct{ *os.File }
@@ -98,7 +104,8 @@ func (s fileSink) Reset() error { return s.Truncate(0) }
 // archiveTimes reads any archive that a host would deploy.
 func archiveTimes(ctx context.Context, file archive.File) (*index.Times, error) {
 	kinds := map[archive.Kind]byte{
-		archive.Regular: tar.TypeReg, archive.HardLink: tar.TypeReg, archive.Directory: tar.TypeDir, archive.Symlink: tar.TypeSymlink,
+		archive.Regular: tar.TypeReg, archive.HardLink: tar.TypeReg,
+		archive.Directory: tar.TypeDir, archive.Symlink: tar.TypeSymlink,
 		archive.FIFO: tar.TypeFifo, archive.CharDevice: tar.TypeChar, archive.BlockDevice: tar.TypeBlock,
 	}
 	reader := file.Open()
@@ -114,7 +121,8 @@ func archiveTimes(ctx context.Context, file archive.File) (*index.Times, error) 
 		e, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		}
+		if err := cmp.Or(context.Cause(ctx), err); err != nil {
 			return nil, err
 		}
 		s := state{kinds[e.Kind], []byte(e.Link), e.ModTime.Unix()}
@@ -128,7 +136,7 @@ func archiveTimes(ctx context.Context, file archive.File) (*index.Times, error) 
 			}
 			s.content = hash.Sum(nil)
 		}
-		states[e.Path], paths = s, append(paths, e.Path) // of a path that comes twice, the last counts
+		states[e.Path], paths = s, append(paths, e.Path) // if a path repeats, the last entry wins
 	}
 	times := new(index.Times)
 	for _, path := range paths {

@@ -11,16 +11,16 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 )
 
-// maxHeld is the size of the largest file that is read only once.
-const maxHeld = 8 << 20
+// maxBuffered is the size of the largest file that is held in memory. A larger one is read twice.
+const maxBuffered = 8 << 20
 
 var errChanged = hint.With(errors.New("it changed while it was being packed"), "pack after the build has finished")
 
 // readContent calls use with a file's SHA-256 and then its content: the header
 // comes first in an archive, and its mtime depends on the hash.
 func readContent(e entry, buffer []byte, use func(sum []byte, content io.Reader) error) error {
-	// The flags keep it from following or waiting on what may have replaced the file.
-	file, err := os.OpenFile(e.source, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	// A symlink or a FIFO may have replaced the file since the walk: do not follow it or wait for it.
+	file, err := os.OpenFile(e.diskPath, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return errors.Unwrap(err)
 	}

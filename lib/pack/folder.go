@@ -21,7 +21,8 @@ func parseFolder(raw string) (folder, error) {
 	prefix, query := l.Base, l.Query
 	// An unset shell variable leaves only the scheme, and a file's name would then be read as the host.
 	if strings.HasSuffix(prefix, "://") {
-		return folder{}, hint.With(errors.New("has nothing after the scheme"), "name a folder, such as s3://releases/web/")
+		return folder{}, hint.With(errors.New("has nothing after the scheme"),
+			"name a folder, such as s3://releases/web/")
 	}
 	clean, err := location.Clean(strings.TrimSuffix(prefix, "/") + "/" + manifest.LatestName)
 	if query != "" {

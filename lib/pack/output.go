@@ -15,11 +15,11 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/host/dirs"
 )
 
-// The cache keeps the newest releases. It keeps more while they are young,
-// since the st-push of another pipeline may still be reading them.
+// The cache always keeps the keptAlways newest releases. It keeps up to keptAtMost while they are
+// younger than gracePeriod, since the st-push of another pipeline may still be reading them.
 const (
 	keptAlways, keptAtMost = 3, 16
-	young                  = time.Hour
+	gracePeriod            = time.Hour
 )
 
 const tempPrefix = ".st-pack-"
@@ -104,7 +104,7 @@ func (o *output) prune() error {
 	slices.SortFunc(found, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	releases := 0
 	for _, info := range found {
-		remove := time.Since(info.ModTime()) > young
+		remove := time.Since(info.ModTime()) > gracePeriod
 		if info.IsDir() {
 			releases++
 			remove = remove && releases > keptAlways || releases > keptAtMost
@@ -120,5 +120,6 @@ func outputError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return hint.With(fmt.Errorf("write the release: %w", err), "make room there, or choose another directory with --out")
+	return hint.With(fmt.Errorf("write the release: %w", err),
+		"make room there, or choose another directory with --out")
 }

@@ -70,42 +70,48 @@ type packer struct {
 	log     *logging.Logger
 	bar     *progress.Bar // or nil
 
-	client         *store.Client
-	format         chunk.Format
-	excludes       *exclude.Filter
-	stored, served folder
+	client   *store.Client
+	format   chunk.Format
+	excludes *exclude.Filter
+	stored   folder // --to
+	served   folder // --url, or else --to
 }
 
 func (k *packer) readFlags() (err error) {
 	o := k.options
 	k.format = chunk.Format(o.Format)
-	if k.stored, err = parseFolder(o.To); err != nil {
+	k.stored, err = parseFolder(o.To)
+	if err != nil {
 		return fmt.Errorf("--to %w", err)
 	}
-	if k.served = k.stored; o.URL != "" {
-		if k.served, err = parseFolder(o.URL); err != nil {
+	k.served = k.stored
+	if o.URL != "" {
+		k.served, err = parseFolder(o.URL)
+		if err != nil {
 			return fmt.Errorf("--url %w", err)
 		}
 	} else if url := k.stored.url(""); redact.URL(url) != url {
-		k.log.Warnf("the password or query of --to goes into the manifest, for every host to read; give --url to keep it out")
+		k.log.Warnf("the password or query of --to goes into the manifest, for every host to read; " +
+			"give --url to keep it out")
 	}
 	if o.Base != "" && o.Base != noBase {
 		if _, err := location.Clean(o.Base); err != nil {
 			return fmt.Errorf("--base %w", err)
 		}
 	}
-	var doubts []string
-	if k.excludes, doubts, err = exclude.New(nil, o.Exclude); err != nil {
+	var warnings []string
+	k.excludes, warnings, err = exclude.New(nil, o.Exclude)
+	if err != nil {
 		return fmt.Errorf("--exclude: %w", err)
 	}
-	for _, doubt := range doubts {
-		k.log.Warnf("--exclude: %s", doubt)
+	for _, warning := range warnings {
+		k.log.Warnf("--exclude: %s", warning)
 	}
 	k.client, err = store.New(store.Config(o.SourceFlags), k.log)
 	return err
 }
 
-// pack does the quick checks first, and fills in rec only when all is made.
+// pack does the quick checks first, and fills in rec only when every file is written.
 func (k *packer) pack(ctx context.Context, rec *job.Record) error {
 	start := time.Now()
 	text, m, err := k.readManifest()
@@ -146,18 +152,20 @@ func (k *packer) pack(ctx context.Context, rec *job.Record) error {
 	if base != nil {
 		changes = fmt.Sprintf(", %d new or changed", packed.changed)
 	}
-	k.log.Infof("packed release %s (%d entries%s, %s) in %.1fs", rec.Release, len(entries), changes, humanize.Bytes(uint64(rec.Archive.Size)), time.Since(start).Seconds())
+	k.log.Infof("packed release %s (%d entries%s, %s) in %.1fs",
+		rec.Release, len(entries), changes, humanize.Bytes(uint64(rec.Archive.Size)), time.Since(start).Seconds())
 	return nil
 }
 
-// readManifest returns the manifest as written, having checked it with a stand-in for the archive.
+// readManifest returns the manifest as written, having checked it with a placeholder src and checksum.
 func (k *packer) readManifest() ([]byte, *job.Manifest, error) {
 	file, err := os.Open(k.options.Manifest)
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the manifest: %w", err)
 	}
 	text, err := io.ReadAll(io.LimitReader(file, manifest.MaxSize+1))
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return nil, nil, fmt.Errorf("read the manifest: %w", err)
 	}
 	sum := strings.Repeat("0", 64)

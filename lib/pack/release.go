@@ -16,7 +16,7 @@ const signatureSuffix = ".minisig"
 
 // writeRelease gives the archive its name, writes the other files beside it, and lists them all in rec.
 func (k *packer) writeRelease(rec *job.Record, out *output, p *packed, text []byte, key *minisign.PrivateKey) error {
-	sum := hex.EncodeToString(p.layout.Archive[:])
+	sum := hex.EncodeToString(p.table.Archive[:])
 	archiveName := sum + k.format.Extension()
 	text, _, err := manifest.Fill(text, k.served.url(archiveName), sum)
 	if err != nil {
@@ -47,7 +47,7 @@ func (k *packer) writeRelease(rec *job.Record, out *output, p *packed, text []by
 		name string
 		data []byte
 	}
-	files := []file{{job.UploadIndex, archiveName + index.Suffix, index.Encode(p.layout, &p.times)}}
+	files := []file{{job.UploadIndex, archiveName + index.Suffix, index.Encode(p.table, &p.times)}}
 	if key != nil {
 		files = append(files, file{job.UploadSignature, manifestName + signatureSuffix, sign(*key, text, manifestName)})
 	}
@@ -62,6 +62,6 @@ func (k *packer) writeRelease(rec *job.Record, out *output, p *packed, text []by
 	list(job.UploadLatest, manifestName, manifest.LatestName)
 
 	rec.Release, rec.ManifestURL, rec.Uploads = release, k.served.url(manifestName), uploads
-	rec.Archive = &job.Archive{Path: archivePath, Size: p.layout.Size(), Checksum: sum}
+	rec.Archive = &job.Archive{Path: archivePath, Size: p.table.Size(), Checksum: sum}
 	return nil
 }

@@ -38,13 +38,15 @@ func (k *packer) loadKey() (*minisign.PrivateKey, error) {
 	if !given {
 		return nil, hint.With(fmt.Errorf("the key in %s needs a password", name), "put it in %s", passwordVariable)
 	}
-	if key, err = minisign.DecryptKey(password, text); err != nil {
-		return nil, hint.With(fmt.Errorf("the password does not open the key in %s", name), "check %s", passwordVariable)
+	key, err = minisign.DecryptKey(password, text)
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("the password does not open the key in %s", name), "check %s",
+			passwordVariable)
 	}
 	return &key, nil
 }
 
-// sign leaves out minisign's usual timestamp, so that one name always has the same content.
+// sign leaves out minisign's usual timestamp, so that signing a manifest again gives the same bytes.
 func sign(key minisign.PrivateKey, text []byte, name string) []byte {
 	hashed := minisign.NewReader(bytes.NewReader(text))
 	_, _ = io.Copy(io.Discard, hashed) // reading memory cannot fail

@@ -17,9 +17,9 @@ import (
 
 // entry is one thing to pack.
 type entry struct {
-	path   string // from the top, which is ""
-	source string // on this machine
-	info   fs.FileInfo
+	path     string // from the top, which is ""
+	diskPath string // on this machine
+	info     fs.FileInfo
 }
 
 func (e entry) size() int64 {
@@ -29,7 +29,7 @@ func (e entry) size() int64 {
 	return e.info.Size()
 }
 
-// private is a file or directory of st-pack's own, which must not reach the hosts.
+// private is a file or directory that st-pack itself uses, and that must stay out of the archive.
 type private struct {
 	what string
 	info fs.FileInfo
@@ -70,19 +70,21 @@ func (w *walker) top(ctx context.Context, dir string) error {
 		return err
 	} else if !info.IsDir() {
 		return errors.New("not a directory")
-	} else if what := w.own(info); what != "" {
+	} else if what := w.privateRole(info); what != "" {
 		return hint.With(errors.New("it is also "+what), "keep the files to deploy in a directory of their own")
 	}
 	if err := w.add(ctx, entry{"", dir, info}); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(w.entries, func(e entry) bool { return !e.info.IsDir() }) { // hosts refuse such an archive
-		return hint.With(errors.New("there is nothing to pack, and an empty release would empty dest"), "check the directory and --exclude")
+		return hint.With(errors.New("there is nothing to pack, and an empty release would empty dest"),
+			"check the directory and --exclude")
 	}
 	return nil
 }
 
-func (w *walker) own(info fs.FileInfo) (what string) {
+// privateRole says what st-pack uses a file for, or "" if it is not private.
+func (w *walker) privateRole(info fs.FileInfo) (what string) {
 	if i := slices.IndexFunc(w.private, func(p private) bool { return os.SameFile(p.info, info) }); i >= 0 {
 		return w.private[i].what
 	}
@@ -90,7 +92,7 @@ func (w *walker) own(info fs.FileInfo) (what string) {
 }
 
 func (w *walker) add(ctx context.Context, e entry) error {
-	switch mode, what := e.info.Mode(), w.own(e.info); {
+	switch mode, what := e.info.Mode(), w.privateRole(e.info); {
 	case what != "":
 		w.log.Infof("leaving out %q: it is %s", e.path, what)
 		return nil
@@ -100,10 +102,11 @@ func (w *walker) add(ctx context.Context, e entry) error {
 	case mode.IsRegular() && mode&(fs.ModeSetuid|fs.ModeSetgid) != 0 && !w.keepOwner:
 		w.log.Warnf("%q is setuid or setgid, and without --keep-owner it will belong to root", e.path)
 	}
-	if w.entries = append(w.entries, e); !e.info.IsDir() {
+	w.entries = append(w.entries, e)
+	if !e.info.IsDir() {
 		return context.Cause(ctx)
 	}
-	children, err := os.ReadDir(e.source)
+	children, err := os.ReadDir(e.diskPath)
 	if err != nil {
 		return err
 	}
@@ -114,7 +117,7 @@ func (w *walker) add(ctx context.Context, e entry) error {
 		}
 		info, err := child.Info()
 		if err == nil {
-			err = w.add(ctx, entry{name, filepath.Join(e.source, child.Name()), info})
+			err = w.add(ctx, entry{name, filepath.Join(e.diskPath, child.Name()), info})
 		}
 		if err != nil {
 			return err

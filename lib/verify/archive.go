@@ -39,9 +39,9 @@ func (v verifier) archive(ctx context.Context, m *job.Manifest) (*job.Archive, e
 	url := redact.URL(m.Src)
 
 	archive.Size, err = archives.Lookup(ctx, sum)
-	doubted := err == nil && archives.CameFromElsewhere(sum, url)
+	otherSrc := err == nil && archives.OnlyFromOtherURLs(sum, url)
 	switch {
-	case doubted:
+	case otherSrc:
 		// A manifest with a new src and the old checksum must fail here too, not deploy the old archive.
 		v.log.Infof("the cache has this checksum from another src, so checking %s", url)
 	case err == nil:
@@ -55,14 +55,14 @@ func (v verifier) archive(ctx context.Context, m *job.Manifest) (*job.Archive, e
 
 	start := time.Now()
 	result, err := v.download(ctx, m.Src, sum, archives)
-	if _, mismatch := errors.AsType[checksum.Mismatch](err); mismatch && doubted {
+	if _, mismatch := errors.AsType[checksum.Mismatch](err); mismatch && otherSrc {
 		return nil, hint.With(err, "the manifest still has the checksum of an earlier src")
 	} else if err != nil {
 		return nil, err
 	}
 	took := time.Since(start)
 	archive.Size, archive.Downloaded = result.Size, result.Transferred
-	v.log.Warn(errors.Join(archives.NoteSource(sum, url), archives.Prune(int64(v.options.CacheSize))))
+	v.log.Warn(errors.Join(archives.RecordURL(sum, url), archives.Prune(int64(v.options.CacheSize))))
 	amount := humanize.Bytes(uint64(archive.Size))
 	if archive.Downloaded < archive.Size {
 		amount = fmt.Sprintf("%s of %s, the rest from the cache", humanize.Bytes(uint64(archive.Downloaded)), amount)
@@ -71,11 +71,14 @@ func (v verifier) archive(ctx context.Context, m *job.Manifest) (*job.Archive, e
 	return archive, nil
 }
 
-func (v verifier) download(ctx context.Context, url string, sum checksum.Sum, archives *cache.Cache) (store.Result, error) {
+func (v verifier) download(
+	ctx context.Context, url string, sum checksum.Sum, archives *cache.Cache,
+) (store.Result, error) {
 	if limit := v.options.Timeout; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(limit),
-			hint.With(fmt.Errorf("not finished within %s", limit), "raise --timeout, which covers all retries and any bandwidth limit"))
+			hint.With(fmt.Errorf("not finished within %s", limit),
+				"raise --timeout, which covers all retries and any bandwidth limit"))
 		defer cancel()
 	}
 	options := store.Options{Connections: int(v.options.Connections), Bandwidth: int64(v.options.MaxBandwidth)}
@@ -83,7 +86,7 @@ func (v verifier) download(ctx context.Context, url string, sum checksum.Sum, ar
 		options.Progress = v.bar.Update
 		defer v.bar.Clear()
 	}
-	r := &rebuild{client: v.client, options: options, store: archives, url: url, sum: sum}
+	r := &rebuild{client: v.client, options: options, cache: archives, url: url, sum: sum}
 	size, err := r.run(ctx)
 	switch {
 	case err == nil:
@@ -98,7 +101,9 @@ func (v verifier) download(ctx context.Context, url string, sum checksum.Sum, ar
 	return result, err
 }
 
-func (v verifier) downloadWhole(ctx context.Context, url string, sum checksum.Sum, archives *cache.Cache, options store.Options) (store.Result, error) {
+func (v verifier) downloadWhole(
+	ctx context.Context, url string, sum checksum.Sum, archives *cache.Cache, options store.Options,
+) (store.Result, error) {
 	partial, err := archives.Create(sum)
 	if err != nil {
 		return store.Result{}, err
@@ -108,7 +113,8 @@ func (v verifier) downloadWhole(ctx context.Context, url string, sum checksum.Su
 	if err != nil {
 		return result, err
 	}
-	if err = partial.Commit(); err == nil {
+	err = partial.Commit()
+	if err == nil {
 		return result, nil
 	}
 	if _, ok := errors.AsType[checksum.Mismatch](err); ok && result.Size == 0 {

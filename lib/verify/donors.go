@@ -32,23 +32,27 @@ type donor struct {
 type donors []donor
 
 // openDonors returns the cached archives that could help with the one at url.
-// A fault in the cache only makes them fewer.
-func openDonors(store *cache.Cache, url string) (found donors) {
+// An archive that cannot be read is skipped.
+func openDonors(archives *cache.Cache, url string) (found donors) {
 	name := location.Split(url).RawPath
-	unlike := map[chunk.Format]bool{
+	wrongFormat := map[chunk.Format]bool{
 		chunk.Gzip: strings.HasSuffix(name, chunk.Zstd.Extension()),
 		chunk.Zstd: strings.HasSuffix(name, chunk.Gzip.Extension()),
 	}
-	sums, _ := store.Recent()
+	sums, _ := archives.Recent()
 	for _, sum := range sums {
-		file, err := os.Open(store.Path(sum))
+		file, err := os.Open(archives.Path(sum))
 		if err != nil {
 			continue
 		}
 		size, _ := file.Seek(0, io.SeekEnd)
-		if format, packed := index.Sniff(file, size); !packed || size < minDonor || unlike[format] {
+		format, packed := index.Sniff(file, size)
+		if !packed || size < minDonor || wrongFormat[format] {
 			_ = file.Close()
-		} else if found = append(found, donor{file, size, format}); len(found) == maxOpened {
+			continue
+		}
+		found = append(found, donor{file, size, format})
+		if len(found) == maxOpened {
 			break
 		}
 	}
@@ -67,16 +71,16 @@ type place struct {
 	offset int64
 }
 
-// locate finds segments of the layout in the donors. A segment that has rotted
-// has another CRC, so it is simply not found.
-func (all donors) locate(ctx context.Context, layout index.Layout) map[index.Segment]place {
-	wanted := make(map[index.Segment]int64, len(layout.Segments))
-	for _, s := range layout.Segments {
+// locate finds the new archive's segments in the donors. A segment that is corrupt
+// on disk has another CRC, so it is not found.
+func (all donors) locate(ctx context.Context, table index.Layout) map[index.Segment]place {
+	wanted := make(map[index.Segment]int64, len(table.Segments))
+	for _, s := range table.Segments {
 		wanted[s] += int64(s.Length)
 	}
-	size := layout.Size()
+	size := table.Size()
 	places, missing := make(map[index.Segment]place, len(wanted)), size
-	for _, d := range all.likeliest(layout.Format, size) {
+	for _, d := range all.likeliest(table.Format, size) {
 		var offset int64
 		// What was read before an error is still of use.
 		_ = index.Scan(ctx, io.NewSectionReader(d.file, 0, d.size), d.format, func(s index.Segment) {
@@ -86,14 +90,14 @@ func (all donors) locate(ctx context.Context, layout index.Layout) map[index.Seg
 			}
 			offset += int64(s.Length)
 		})
-		if missing <= size/16 { // an older release will hardly have the rest
+		if missing <= size/16 { // an older release is unlikely to have the rest
 			break
 		}
 	}
 	return places
 }
 
-// likeliest puts archives of about the same size first, as releases of the same app.
+// likeliest puts archives of about the same size first: they are probably releases of the same app.
 func (all donors) likeliest(format chunk.Format, size int64) donors {
 	var near, far donors
 	for _, d := range all {

@@ -45,7 +45,8 @@ var eventLike = regexp.MustCompile(`^([A-Za-z0-9]+://[^\n]*$|\[\s*[{\]])`)
 func (v verifier) readManifest(data []byte, rec *job.Record) error {
 	rec.Event = &job.Event{Source: job.Stdin}
 	if eventLike.Match(bytes.TrimSpace(data)) {
-		return hint.With(errors.New("stdin is a URL or an event, not a job record or a manifest"), "put st-fetch before st-verify")
+		return hint.With(errors.New("stdin is a URL or an event, not a job record or a manifest"),
+			"put st-fetch before st-verify")
 	}
 	rec.Release = manifest.Release(data)
 	m, warnings, err := manifest.Parse(data, v.process.LookupEnv)

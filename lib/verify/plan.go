@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	// requestCost is the number of bytes that one more request is taken to be worth.
+	// requestCost is the assumed cost of one more request, in bytes.
 	requestCost = 16 << 10
-	// maxBridge is about the size of a request's headers: so short a gap is cheaper fetched than skipped.
-	maxBridge  = 1 << 10
+	// maxGap is the longest gap between two ranges that is downloaded to join them.
+	// It is about the size of a request's headers.
+	maxGap     = 1 << 10
 	copyBuffer = 256 << 10
 )
 
@@ -30,13 +31,13 @@ type reuse struct {
 	from place
 }
 
-func newPlan(layout index.Layout, places map[index.Segment]place) *plan {
+func newPlan(table index.Layout, places map[index.Segment]place) *plan {
 	p := new(plan)
-	for i, s := range layout.Segments {
+	for i, s := range table.Segments {
 		span := store.Span{Offset: p.size, Length: int64(s.Length)}
 		p.size += span.Length
 		// Something is always fetched, so that the server confirms the size before the disk is filled to it.
-		if from, ok := places[s]; ok && (len(p.fetch) > 0 || i < len(layout.Segments)-1) {
+		if from, ok := places[s]; ok && (len(p.fetch) > 0 || i < len(table.Segments)-1) {
 			p.addCopy(reuse{span, from})
 		} else {
 			p.addFetch(span)
@@ -48,7 +49,8 @@ func newPlan(layout index.Layout, places map[index.Segment]place) *plan {
 func (p *plan) addCopy(next reuse) {
 	if n := len(p.copies); n > 0 {
 		last := &p.copies[n-1]
-		if last.Offset+last.Length == next.Offset && next.from == (place{last.from.file, last.from.offset + last.Length}) {
+		following := place{last.from.file, last.from.offset + last.Length}
+		if last.Offset+last.Length == next.Offset && next.from == following {
 			last.Length += next.Length
 			return
 		}
@@ -58,7 +60,7 @@ func (p *plan) addCopy(next reuse) {
 
 func (p *plan) addFetch(next store.Span) {
 	n := len(p.fetch)
-	if n == 0 || next.Offset-(p.fetch[n-1].Offset+p.fetch[n-1].Length) > maxBridge {
+	if n == 0 || next.Offset-(p.fetch[n-1].Offset+p.fetch[n-1].Length) > maxGap {
 		p.fetch = append(p.fetch, next)
 		return
 	}
@@ -69,8 +71,8 @@ func (p *plan) addFetch(next store.Span) {
 	}
 }
 
-// pays reports whether the ranges cost at most three quarters of a plain download.
-func (p *plan) pays() bool {
+// worthwhile reports whether the ranges cost at most three quarters of a plain download.
+func (p *plan) worthwhile() bool {
 	var cost int64
 	for _, span := range p.fetch {
 		cost += span.Length + requestCost

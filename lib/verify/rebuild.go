@@ -10,12 +10,13 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/host/cache"
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 	"github.com/stretcher/stretcher/lib/internal/store"
+	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
 
-// firstPeek holds the layout of most indexes, without much of what follows it.
+// firstPeek is enough bytes for the segment table of most indexes, without much of what follows it.
 const firstPeek = 32 << 10
 
-// errNoGain ends a rebuild with nothing amiss: there is no index, or too little to reuse.
+// errNoGain ends a rebuild without a warning: there is no index, or too little to reuse.
 var errNoGain = errors.New("nothing to gain from cached archives")
 
 // rebuild makes an archive from segments of cached ones and ranges of the real
@@ -23,7 +24,7 @@ var errNoGain = errors.New("nothing to gain from cached archives")
 type rebuild struct {
 	client  *store.Client
 	options store.Options
-	store   *cache.Cache
+	cache   *cache.Cache
 	url     string
 	sum     checksum.Sum
 
@@ -32,33 +33,35 @@ type rebuild struct {
 
 // run commits the archive to the cache and returns its size. After an error, a plain download may still work.
 func (r *rebuild) run(ctx context.Context) (int64, error) {
-	donors := openDonors(r.store, r.url)
+	donors := openDonors(r.cache, r.url)
 	defer donors.close()
 	if len(donors) == 0 {
 		return 0, errNoGain
 	}
-	layout, err := r.readLayout(ctx)
+	table, err := r.readTable(ctx)
 	if store.Absent(err) {
 		return 0, errNoGain
 	} else if err != nil {
 		return 0, fmt.Errorf("read the index: %w", err)
 	}
-	if r.sum.Algorithm() == "sha256" && hex.EncodeToString(layout.Archive[:]) != string(r.sum) {
+	if r.sum.Algorithm() == "sha256" && hex.EncodeToString(table.Archive[:]) != string(r.sum) {
 		return 0, errors.New("the index is that of another archive")
 	}
-	p := newPlan(layout, donors.locate(ctx, layout))
-	if !p.pays() {
+	p := newPlan(table, donors.locate(ctx, table))
+	if !p.worthwhile() {
 		return 0, errNoGain
 	}
 
-	partial, err := r.store.Create(r.sum)
+	partial, err := r.cache.Create(r.sum)
 	if err != nil {
 		return 0, errNoGain // the plain download reports it
 	}
 	defer partial.Close()
-	patch := store.Patch{Size: p.size, Spans: p.fetch, Fill: func(ctx context.Context) error { return p.copyTo(ctx, partial) }}
+	fill := func(ctx context.Context) error { return p.copyTo(ctx, partial) }
+	patch := store.Patch{Size: p.size, Spans: p.fetch, Fill: fill}
 	received, err := r.client.DownloadPatch(ctx, r.url, partial, patch, r.options)
-	if r.received += received; err != nil {
+	r.received += received
+	if err != nil {
 		return 0, err
 	}
 	err = partial.Commit()
@@ -68,9 +71,10 @@ func (r *rebuild) run(ctx context.Context) (int64, error) {
 	return p.size, err
 }
 
-func (r *rebuild) readLayout(ctx context.Context) (index.Layout, error) {
+func (r *rebuild) readTable(ctx context.Context) (index.Layout, error) {
 	peek := func(offset, length int64) ([]byte, error) {
-		data, received, err := r.client.Peek(ctx, index.URL(r.url), store.Span{Offset: offset, Length: length}, r.options)
+		span := store.Span{Offset: offset, Length: length}
+		data, received, err := r.client.Peek(ctx, location.Beside(r.url, index.Suffix), span, r.options)
 		r.received += received
 		return data, err
 	}

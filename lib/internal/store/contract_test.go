@@ -119,7 +119,9 @@ func testReading(t *testing.T, s store) {
 		}
 	})
 	t.Run("awkward names", func(t *testing.T) {
-		for written, key := range map[string]string{"a b": "a b", "c%20d": "c d", "v1+2": "v1+2", "日本/é": "日本/é", "e//f": "e//f", "g%23h": "g#h"} {
+		for written, key := range map[string]string{
+			"a b": "a b", "c%20d": "c d", "v1+2": "v1+2", "日本/é": "日本/é", "e//f": "e//f", "g%23h": "g#h",
+		} {
 			s.put(t, key, []byte(key), "")
 			download(t, prefix+written, []byte(key))
 		}
@@ -154,8 +156,11 @@ func testRanges(t *testing.T, s store) {
 	must(t, whole.Body.Close())
 
 	t.Run("ranges", func(t *testing.T) {
-		for span, want := range map[[2]int64][]byte{{0, 1}: data[:1], {10, 500}: data[10:510], {70_000, 0}: data[70_000:], {99_990, 500}: data[99_990:]} {
-			part, err := object.Open(t.Context(), backend.Range{Offset: span[0], Length: span[1], Version: whole.Version})
+		for span, want := range map[[2]int64][]byte{
+			{0, 1}: data[:1], {10, 500}: data[10:510], {70_000, 0}: data[70_000:], {99_990, 500}: data[99_990:],
+		} {
+			part, err := object.Open(t.Context(),
+				backend.Range{Offset: span[0], Length: span[1], Version: whole.Version})
 			must(t, err)
 			got, err := io.ReadAll(part.Body)
 			must(t, errors.Join(err, part.Body.Close()))
@@ -189,7 +194,8 @@ func testResuming(t *testing.T, s store) {
 	data, newer := noise(4, 300_000), noise(5, 300_000)
 	t.Run("a cut download resumes", func(t *testing.T) {
 		s.put(t, "cut", data, "")
-		if result := download(t, s.prefix(t, cutOnce(t, s.server, 100_000, func() {}))+"cut", data); result.Transferred != result.Size {
+		result := download(t, s.prefix(t, cutOnce(t, s.server, 100_000, func() {}))+"cut", data)
+		if result.Transferred != result.Size {
 			t.Fatalf("started again: %+v", result)
 		}
 	})

@@ -37,7 +37,8 @@ func TestCredentialsStayWithTheirServer(t *testing.T) {
 		"": "a:b|Basic dTpw|", "/next": "a:b|Basic dTpw|", home + "/next": "a:b|Basic dTpw|",
 		other: "||", other + "/?to=/next": "||", other + "/?to=" + home: "||",
 	} {
-		got, err := client.ReadAll(t.Context(), strings.Replace(home, "//", "//u:p@", 1)+"/?to="+url.QueryEscape(to), 100)
+		got, err := client.ReadAll(t.Context(), strings.Replace(home, "//", "//u:p@", 1)+"/?to="+url.QueryEscape(to),
+			100)
 		if string(got) != want {
 			t.Errorf("redirect to %q: the server saw %q, want %q (%v)", to, got, want, err)
 		}
@@ -92,7 +93,8 @@ func TestS3FollowsABucketToItsRegion(t *testing.T) {
 		t.Setenv("AWS_ENDPOINT_URL", strings.Replace(base, "127.0.0.1", "localhost", 1))
 		client, _ := newClient(t, Config{S3PathStyle: true})
 		for range 2 {
-			if got, err := client.ReadAll(t.Context(), "s3://bucket//a//../100%", 100); string(got) != "/bucket//a//../100%25" {
+			if got, err := client.ReadAll(t.Context(), "s3://bucket//a//../100%",
+				100); string(got) != "/bucket//a//../100%25" {
 				t.Fatalf("got %q, %v", got, err)
 			}
 		}
@@ -125,7 +127,8 @@ func TestS3CredentialChain(t *testing.T) {
 	must(t, os.WriteFile(path, []byte("[deploy]\naws_access_key_id=FROMFILE\naws_secret_access_key=x\n"), 0o600))
 	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", path)
 	t.Setenv("AWS_PROFILE", "deploy")
-	if got, err := read(); !strings.Contains(got, "Credential=FROMFILE/") || !strings.Contains(got, "/ap-northeast-1/") {
+	if got, err := read(); !strings.Contains(got, "Credential=FROMFILE/") ||
+		!strings.Contains(got, "/ap-northeast-1/") {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -137,7 +140,8 @@ func TestGoogleKeyFile(t *testing.T) {
 	must(t, err)
 	account, err := json.Marshal(map[string]string{
 		"type": "service_account", "client_email": "deploy@example.test", "token_uri": tokenURL,
-		"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
+		"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY",
+			Bytes: x509.MarshalPKCS1PrivateKey(key)})),
 	})
 	must(t, err)
 	path := filepath.Join(t.TempDir(), "key.json")

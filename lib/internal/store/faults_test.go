@@ -89,10 +89,12 @@ func TestStartsAgainWhenItCannotResume(t *testing.T) {
 		"no ranges":           {half(data, "ETag", `"a"`), reply(200, data, "ETag", `"a"`)},
 		"same date, new size": {half(old[:800], "Last-Modified", date), content(data, "Last-Modified", date)},
 		"If-Match ignored": {
-			half(old, "ETag", `"a"`), reply(206, data[500:], "ETag", `"b"`, "Content-Range", "bytes 500-999/1000"), content(data),
+			half(old, "ETag", `"a"`), reply(206, data[500:], "ETag", `"b"`, "Content-Range", "bytes 500-999/1000"),
+			content(data),
 		},
 		"wrong range": {
-			half(data, "ETag", `"a"`), reply(206, data[400:], "ETag", `"a"`, "Content-Range", "bytes 400-999/1000"), content(data),
+			half(data, "ETag", `"a"`), reply(206, data[400:], "ETag", `"a"`, "Content-Range", "bytes 400-999/1000"),
+			content(data),
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -132,7 +134,8 @@ func TestBandwidthLimitIsNoStall(t *testing.T) {
 		Progress:  func(position, _ int64) { positions = append(positions, position) },
 	})
 	must(t, err)
-	if took := time.Since(start); took < 1900*time.Millisecond || log.Len() > 0 || fmt.Sprint(positions[:3]) != "[1 2 3]" {
+	if took := time.Since(start); took < 1900*time.Millisecond || log.Len() > 0 ||
+		fmt.Sprint(positions[:3]) != "[1 2 3]" {
 		t.Errorf("took %s, reported %v, logged %q", took, positions, log)
 	}
 }
@@ -172,8 +175,10 @@ func TestEncodedBodies(t *testing.T) {
 func TestBadURLs(t *testing.T) {
 	client, log := newClient(t, Config{})
 	for url, want := range map[string]string{
-		"deploy.yml": "not a URL", "ftp://127.0.0.1:1/x": "unknown scheme", "s3://bucket": "bucket and a key", "gs:///key": "bucket and a key",
-		"file://relative/x": "absolute path", "file://" + t.TempDir(): "not a regular file", "http:///x": "malformed URL",
+		"deploy.yml": "not a URL", "ftp://127.0.0.1:1/x": "unknown scheme", "s3://bucket": "bucket and a key",
+		"gs:///key":         "bucket and a key",
+		"file://relative/x": "absolute path", "file://" + t.TempDir(): "not a regular file",
+		"http:///x": "malformed URL",
 	} {
 		_, err := client.ReadAll(t.Context(), url, 100)
 		wantError(t, err, want)

@@ -111,7 +111,8 @@ func TestRangeFaults(t *testing.T) {
 			client, logged := newClient(t, Config{})
 			got, result, err := inRanges(t, client, url)
 			must(t, err)
-			if !bytes.Equal(got, data) || !strings.Contains(logged.String(), c.logged) || c.logged == "" && logged.Len() > 0 {
+			if !bytes.Equal(got, data) || !strings.Contains(logged.String(), c.logged) ||
+				c.logged == "" && logged.Len() > 0 {
 				t.Errorf("right bytes: %t, logged %q", bytes.Equal(got, data), logged)
 			}
 			if c.requests > 0 && (requests.Load() != c.requests || result.Transferred != result.Size) {
@@ -174,7 +175,8 @@ func TestRangesAreNotMultiplexed(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	bundle := filepath.Join(t.TempDir(), "ca.pem")
-	must(t, os.WriteFile(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	must(t, os.WriteFile(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+		0o600))
 	t.Setenv("AWS_CA_BUNDLE", bundle)
 	t.Setenv("AWS_ENDPOINT_URL", server.URL)
 

@@ -27,14 +27,16 @@ import (
 func TestMain(m *testing.M) {
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
-		if strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "GOOGLE_") || strings.HasSuffix(strings.ToUpper(name), "_PROXY") {
+		if strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "GOOGLE_") ||
+			strings.HasSuffix(strings.ToUpper(name), "_PROXY") {
 			_ = os.Unsetenv(name)
 		}
 	}
 	for name, value := range map[string]string{
 		"AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret",
 		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
-		"AWS_ENDPOINT_URL": "http://127.0.0.1:1", "STORAGE_EMULATOR_HOST": "127.0.0.1:1", "GCE_METADATA_HOST": "127.0.0.1:1",
+		"AWS_ENDPOINT_URL": "http://127.0.0.1:1", "STORAGE_EMULATOR_HOST": "127.0.0.1:1",
+		"GCE_METADATA_HOST": "127.0.0.1:1",
 	} {
 		_ = os.Setenv(name, value)
 	}
@@ -96,14 +98,17 @@ func startS3(t *testing.T) store {
 	dir, err := os.MkdirTemp("", "weed") // short, for the sockets in it
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	must(t, os.WriteFile(dir+"/s3.json", []byte(`{"identities":[{"name":"test","actions":["Admin","Read","Write","List"],
+	must(t, os.WriteFile(dir+"/s3.json", []byte(`{"identities":[{"name":"test",
+		"actions":["Admin","Read","Write","List"],
 		"credentials":[{"accessKey":"test","secretKey":"test-secret"}]}]}`), 0o600))
 	args := strings.Fields(strings.ReplaceAll(`-logdir=DIR server -dir=DIR -ip=127.0.0.1 -ip.bind=127.0.0.1
 		-master.telemetry=false -master.peers=none -master.volumeSizeLimitMB=64 -volume.max=30 -volume.preStopSeconds=0
-		-filer -filer.localSocket=DIR/f.sock -s3 -s3.port.iceberg=0 -s3.localSocket=DIR/s.sock -s3.config=DIR/s3.json`, "DIR", dir))
+		-filer -filer.localSocket=DIR/f.sock
+		-s3 -s3.port.iceberg=0 -s3.localSocket=DIR/s.sock -s3.config=DIR/s3.json`, "DIR", dir))
 	ports := freePorts(t, 8)
 	for i, part := range []string{"s3", "master", "volume", "filer"} {
-		args = append(args, fmt.Sprintf("-%s.port=%d", part, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", part, ports[2*i+1]))
+		args = append(args, fmt.Sprintf("-%s.port=%d", part, ports[2*i]),
+			fmt.Sprintf("-%s.port.grpc=%d", part, ports[2*i+1]))
 	}
 	server := fmt.Sprintf("http://127.0.0.1:%d", ports[0])
 	api := s3.New(s3.Options{
@@ -135,7 +140,8 @@ func startS3(t *testing.T) store {
 		},
 		pinned: func(t *testing.T, first, second []byte) (string, string) {
 			_, err := api.PutBucketVersioning(ctx, &s3.PutBucketVersioningInput{
-				Bucket: bucket, VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
+				Bucket:                  bucket,
+				VersioningConfiguration: &types.VersioningConfiguration{Status: types.BucketVersioningStatusEnabled},
 			})
 			must(t, err)
 			out, err := put("versioned", first, "")
@@ -161,9 +167,11 @@ func startGCS(t *testing.T) store {
 		}
 		return nil
 	}
-	startTool(t, "fake-gcs-server", []string{"-scheme=http", "-host=127.0.0.1", "-port=" + port, "-backend=memory"}, func() error {
-		return post("/storage/v1/b", "application/json", []byte(`{"name":"releases","versioning":{"enabled":true}}`))
-	})
+	args := []string{"-scheme=http", "-host=127.0.0.1", "-port=" + port, "-backend=memory"}
+	startTool(t, "fake-gcs-server", args,
+		func() error {
+			return post("/storage/v1/b", "application/json", []byte(`{"name":"releases","versioning":{"enabled":true}}`))
+		})
 	put := func(t *testing.T, key string, data []byte, encoding string) {
 		query := url.Values{"uploadType": {"media"}, "name": {key}, "contentEncoding": {encoding}}
 		must(t, post("/upload/storage/v1/b/releases/o?"+query.Encode(), "application/octet-stream", data))

@@ -23,13 +23,16 @@ func Absent(err error) bool {
 
 // Peek returns the bytes of a span, or fewer where the object ends, in a single
 // try. Even with an error, it says how many bytes it received.
-func (c *Client) Peek(ctx context.Context, url string, span Span, options Options) (data []byte, received int64, err error) {
+func (c *Client) Peek(
+	ctx context.Context, url string, span Span, options Options,
+) (data []byte, received int64, err error) {
 	object, err := c.object(url, options.Bandwidth)
 	if err != nil {
 		return nil, 0, err
 	}
 	part, err := object.Open(ctx, backend.Range{Offset: span.Offset, Length: span.Length})
-	if refused, _ := errors.AsType[backend.StatusError](err); refused.Status == http.StatusRequestedRangeNotSatisfiable {
+	refused, _ := errors.AsType[backend.StatusError](err)
+	if refused.Status == http.StatusRequestedRangeNotSatisfiable {
 		return nil, 0, nil // the span begins past the end, as any does in an empty object
 	} else if err != nil {
 		return nil, 0, err
@@ -55,7 +58,9 @@ type Patch struct {
 
 // DownloadPatch writes each span to sink at its own offset, and returns the bytes
 // received. The first request has a single try, since a plain download can follow.
-func (c *Client) DownloadPatch(ctx context.Context, url string, sink Sink, patch Patch, options Options) (int64, error) {
+func (c *Client) DownloadPatch(
+	ctx context.Context, url string, sink Sink, patch Patch, options Options,
+) (int64, error) {
 	object, err := c.object(url, options.Bandwidth)
 	if err != nil {
 		return 0, err

@@ -29,7 +29,8 @@ func split(ctx context.Context, object backend.Object, whole *backend.Part, conn
 
 	ctx, cancel := context.WithCancel(ctx)
 	timer := time.AfterFunc(splitTimeout, cancel)
-	second, err := object.Open(ctx, backend.Range{Offset: pieces[1].offset, Length: pieces[1].length, Version: whole.Version})
+	second, err := object.Open(ctx,
+		backend.Range{Offset: pieces[1].offset, Length: pieces[1].length, Version: whole.Version})
 	inTime := timer.Stop()
 	if err != nil {
 		cancel()

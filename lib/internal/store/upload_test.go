@@ -31,8 +31,8 @@ func fileOf(t *testing.T, data []byte) *os.File {
 	return f
 }
 
-// meddle returns a proxy for server, for the requests that intercept does not take.
-func meddle(t *testing.T, server string, intercept func(http.ResponseWriter, *http.Request) bool) string {
+// intercepting returns a proxy for server, for the requests that intercept does not take.
+func intercepting(t *testing.T, server string, intercept func(http.ResponseWriter, *http.Request) bool) string {
 	target, err := url.Parse(server)
 	must(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
@@ -58,7 +58,8 @@ func testUploads(t *testing.T, s store) {
 		client, _ := newClient(t, Config{IdleTimeout: job.Duration(time.Minute)})
 		for _, data := range [][]byte{{}, large[:1], large[:backend.PartSize], large} {
 			last := [2]int64{-1, -1}
-			must(t, client.Upload(t.Context(), url, fileOf(t, data), UploadOptions{Progress: func(sent, size int64) { last = [2]int64{sent, size} }}))
+			options := UploadOptions{Progress: func(sent, size int64) { last = [2]int64{sent, size} }}
+			must(t, client.Upload(t.Context(), url, fileOf(t, data), options))
 			download(t, url, data)
 			if size := int64(len(data)); last != [2]int64{size, size} {
 				t.Errorf("progress ended at %v of %d", last, size)
@@ -69,7 +70,7 @@ func testUploads(t *testing.T, s store) {
 		var aborted atomic.Bool
 		base := s.server
 		if base != "" {
-			base = meddle(t, base, func(_ http.ResponseWriter, r *http.Request) bool {
+			base = intercepting(t, base, func(_ http.ResponseWriter, r *http.Request) bool {
 				aborted.CompareAndSwap(false, r.Method == http.MethodDelete)
 				return false
 			})
@@ -83,7 +84,8 @@ func testUploads(t *testing.T, s store) {
 				cancel()
 			}
 		}})
-		if _, missing := client.ReadAll(t.Context(), url, 1); !errors.Is(err, context.Canceled) || !errors.Is(missing, ErrNotFound) {
+		if _, missing := client.ReadAll(t.Context(), url, 1); !errors.Is(err, context.Canceled) ||
+			!errors.Is(missing, ErrNotFound) {
 			t.Fatalf("upload: %v; download: %v", err, missing)
 		}
 		if strings.HasPrefix(url, "s3:") && !aborted.Load() {
@@ -95,7 +97,7 @@ func testUploads(t *testing.T, s store) {
 	}
 	t.Run("a refused or cut request is sent again", func(t *testing.T) {
 		var puts atomic.Int32
-		url := s.prefix(t, meddle(t, s.server, func(w http.ResponseWriter, r *http.Request) bool {
+		url := s.prefix(t, intercepting(t, s.server, func(w http.ResponseWriter, r *http.Request) bool {
 			if r.Method != http.MethodPut {
 				return false
 			}
@@ -120,9 +122,10 @@ func testUploads(t *testing.T, s store) {
 	}
 	t.Run("an upload that the store forgets starts again", func(t *testing.T) {
 		var forgot atomic.Bool
-		url := s.prefix(t, meddle(t, s.server, func(w http.ResponseWriter, r *http.Request) bool {
+		url := s.prefix(t, intercepting(t, s.server, func(w http.ResponseWriter, r *http.Request) bool {
 			completesS3 := r.Method == http.MethodPost && r.URL.Query().Has("uploadId")
-			completesGCS := strings.HasPrefix(r.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", 2*backend.PartSize))
+			completesGCS := strings.HasPrefix(r.Header.Get("Content-Range"),
+				fmt.Sprintf("bytes %d-", 2*backend.PartSize))
 			if !completesS3 && !completesGCS || forgot.Swap(true) {
 				return false
 			}
@@ -132,7 +135,8 @@ func testUploads(t *testing.T, s store) {
 		})) + "forgotten"
 		client, log := newClient(t, Config{})
 		var last int64
-		must(t, client.Upload(t.Context(), url, fileOf(t, large), UploadOptions{Progress: func(sent, _ int64) { last = sent }}))
+		must(t, client.Upload(t.Context(), url, fileOf(t, large),
+			UploadOptions{Progress: func(sent, _ int64) { last = sent }}))
 		download(t, url, large)
 		if !strings.Contains(log.String(), "starting again") || last != int64(len(large)) {
 			t.Errorf("progress ended at %d, and the log is %q", last, log)
@@ -158,12 +162,15 @@ func testUploads(t *testing.T, s store) {
 func TestPutSurvivesOnlyRedirectsThatRepeatIt(t *testing.T) {
 	for status, follows := range map[int]bool{301: false, 302: false, 303: false, 307: true, 308: true} {
 		seen := make(chan string, 1)
-		base, _ := script(t, reply(status, nil, "Location", "/there?SECRET"), func(_ http.ResponseWriter, r *http.Request) {
-			data, _ := io.ReadAll(r.Body)
-			seen <- strings.Join([]string{r.Method, string(data), r.Header.Get("Authorization"), r.Header.Get("X-Token"), r.Header.Get("Cache-Control")}, "|")
-		})
+		base, _ := script(t, reply(status, nil, "Location", "/there?SECRET"),
+			func(_ http.ResponseWriter, r *http.Request) {
+				data, _ := io.ReadAll(r.Body)
+				seen <- strings.Join([]string{r.Method, string(data), r.Header.Get("Authorization"),
+					r.Header.Get("X-Token"), r.Header.Get("Cache-Control")}, "|")
+			})
 		client, _ := newClient(t, Config{Header: []string{"X-Token: t"}})
-		err := client.Upload(t.Context(), strings.Replace(base, "//", "//u:SECRET@", 1)+"/a?sig=SECRET", fileOf(t, []byte("data")), UploadOptions{CacheControl: "no-cache"})
+		err := client.Upload(t.Context(), strings.Replace(base, "//", "//u:SECRET@", 1)+"/a?sig=SECRET",
+			fileOf(t, []byte("data")), UploadOptions{CacheControl: "no-cache"})
 		if follows {
 			must(t, err)
 			if got := <-seen; got != "PUT|data|Basic dTpTRUNSRVQ=|t|no-cache" {
@@ -184,7 +191,8 @@ func TestUploadGivesUpOnASilentServer(t *testing.T) {
 	t.Setenv("STORAGE_EMULATOR_HOST", base)
 	for _, url := range []string{base + "/key", "s3://bucket/key", "gs://bucket/key"} {
 		client, _ := newClient(t, Config{IdleTimeout: job.Duration(20 * time.Millisecond)})
-		wantError(t, client.Upload(t.Context(), url, fileOf(t, []byte("x")), UploadOptions{}), "no answer for 20ms (tried 4 times)")
+		wantError(t, client.Upload(t.Context(), url, fileOf(t, []byte("x")), UploadOptions{}),
+			"no answer for 20ms (tried 4 times)")
 	}
 }
 

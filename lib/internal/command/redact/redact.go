@@ -1,4 +1,7 @@
 // Package redact makes URLs safe to log.
+//
+// It does not use package location: a password with a raw /, ? or # in it makes a URL
+// parse wrongly, and must be hidden all the same.
 package redact
 
 import (
@@ -32,8 +35,9 @@ func URL(raw string) string {
 func hideUser(rest string) string {
 	authority := rest[:strings.IndexAny(rest+"/", "/?")]
 	at := strings.LastIndex(authority, "@")
-	if _, port, ok := strings.Cut(authority, ":"); at < 0 && ok && authority[0] != '[' && strings.Trim(port, "0123456789") != "" {
-		at = strings.Index(rest, "@") // no port, so a password with a raw / or ? in it
+	_, port, hasColon := strings.Cut(authority, ":")
+	if at < 0 && hasColon && authority[0] != '[' && strings.Trim(port, "0123456789") != "" {
+		at = strings.Index(rest, "@") // what follows the colon is not a port, but a password with a raw / or ?
 	}
 	if at < 0 {
 		return rest

@@ -19,14 +19,14 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 )
 
-// The layout's version, and the directories below it.
+// The version of the cache's format, and the directories below it.
 const (
-	layout   = "v1"
+	version  = "v1"
 	archives = "archives"
 	partials = "partial"
 	pins     = "pins"
 	leases   = "leases"
-	sources  = "sources"
+	urls     = "sources" // for each archive, digests of the URLs it came from
 )
 
 // Cache is a cache directory. Any number of processes may use it at once.
@@ -34,8 +34,8 @@ type Cache struct{ root string }
 
 // Open returns the cache in dir, creating it if need be.
 func Open(dir string) (*Cache, error) {
-	c := &Cache{root: filepath.Join(dir, layout)}
-	for _, sub := range []string{archives, partials, pins, leases, sources} {
+	c := &Cache{root: filepath.Join(dir, version)}
+	for _, sub := range []string{archives, partials, pins, leases, urls} {
 		if err := os.MkdirAll(c.path(sub, ""), 0o700); err != nil {
 			return nil, hint.With(fmt.Errorf("open the cache: %w", err), "choose another directory with --cache-dir")
 		}
@@ -56,7 +56,8 @@ var ErrMiss = errors.New("not in the cache")
 func (c *Cache) Lookup(ctx context.Context, sum checksum.Sum) (int64, error) {
 	var file *os.File
 	err := c.locked(unix.LOCK_SH, func() (err error) {
-		if file, err = os.Open(c.Path(sum)); err != nil {
+		file, err = os.Open(c.Path(sum))
+		if err != nil {
 			return err
 		}
 		return c.lease(sum)
@@ -85,8 +86,8 @@ func (c *Cache) Lookup(ctx context.Context, sum checksum.Sum) (int64, error) {
 	return size, nil
 }
 
-// locked runs do under the cache's lock. Removal holds it exclusively, and those
-// who are about to protect a file share it. It is never held across slow work.
+// locked runs do under the cache's lock. Removing files takes it exclusively. Creating,
+// leasing or pinning a file takes it shared. It is never held across slow work.
 func (c *Cache) locked(how int, do func() error) error {
 	lock, err := os.OpenFile(filepath.Join(c.root, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {

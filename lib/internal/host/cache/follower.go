@@ -41,7 +41,8 @@ func (f *follower) wrote(e extent) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	defer f.changed.Signal()
-	next, _ := slices.BinarySearchFunc(f.written, e.start+1, func(x extent, start int64) int { return cmp.Compare(x.start, start) })
+	byStart := func(x extent, start int64) int { return cmp.Compare(x.start, start) }
+	next, _ := slices.BinarySearchFunc(f.written, e.start+1, byStart)
 	before := next - 1 // there is one, since the first extent starts at 0
 	if f.written[before].end > e.start || next < len(f.written) && f.written[next].start < e.end {
 		f.err = errOverlap

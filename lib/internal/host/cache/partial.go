@@ -13,15 +13,15 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 )
 
-// Partial is an archive on its way into the cache. It may be written in any order,
-// and is hashed meanwhile, as far as it has no gap.
+// Partial is an archive being downloaded into the cache. It may be written in any order,
+// and is hashed meanwhile, up to its first gap.
 type Partial struct {
 	cache *Cache
 	sum   checksum.Sum
 	file  *atomicfile.File
 
-	follower *follower
-	verdict  func() error // waits for the hashing to end
+	follower   *follower
+	hashResult func() error // waits for the hashing to end
 }
 
 // Create starts an archive that should have this checksum. The caller must Close it.
@@ -39,19 +39,19 @@ func (c *Cache) Create(sum checksum.Sum) (*Partial, error) {
 
 func (p *Partial) startHashing() {
 	p.follower = follow(p.file.File)
-	p.verdict = sync.OnceValue(func() error {
+	p.hashResult = sync.OnceValue(func() error {
 		hash := p.sum.NewHash()
 		if _, err := digest(hash, p.follower); err != nil {
 			return fmt.Errorf("hash the archive: %w", err)
 		}
 		return p.sum.Check(hash)
 	})
-	go func(verdict func() error) { _ = verdict() }(p.verdict)
+	go func(hashResult func() error) { _ = hashResult() }(p.hashResult)
 }
 
 func (p *Partial) stopHashing() {
 	p.follower.end(errAbandoned)
-	_ = p.verdict()
+	_ = p.hashResult()
 }
 
 // WriteAt stores bytes that were not written before. Calls may overlap each
@@ -77,7 +77,7 @@ func (p *Partial) Reset() error {
 // returns a checksum.Mismatch.
 func (p *Partial) Commit() error {
 	p.follower.end(nil)
-	if err := p.verdict(); err != nil {
+	if err := p.hashResult(); err != nil {
 		return err
 	}
 	return writeError(p.cache.locked(unix.LOCK_SH, func() error {
@@ -131,5 +131,6 @@ func writeError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return hint.With(fmt.Errorf("store in the cache: %w", err), "make room there, or choose another directory with --cache-dir")
+	return hint.With(fmt.Errorf("store in the cache: %w", err),
+		"make room there, or choose another directory with --cache-dir")
 }

@@ -21,7 +21,7 @@ import (
 // the time that st-apply waits for its lock by default.
 const leaseTime = 2 * time.Hour
 
-// Pin says which archives an owner needs, in place of what it said before. The
+// Pin protects archives from pruning, and replaces the owner's earlier pins. The
 // owner is the absolute path of a directory, and its pins last while that exists.
 func (c *Cache) Pin(owner string, sums []checksum.Sum) error {
 	if err := c.pin(owner, slices.Compact(slices.Sorted(slices.Values(sums)))); err != nil {
@@ -56,7 +56,8 @@ func (c *Cache) pin(owner string, sums []checksum.Sum) error {
 		if err := temp.Commit(path, false); err != nil || gone(owner) {
 			return err
 		}
-		// A new pin takes over from its job's lease. A lease on an older one is another job's.
+		// A newly pinned archive no longer needs this job's lease. A lease on an archive
+		// that was already pinned belongs to another job, and stays.
 		for _, sum := range sums {
 			if !slices.Contains(before, sum) {
 				_ = os.Remove(c.path(leases, string(sum))) // or else it expires
@@ -85,7 +86,7 @@ func readPin(path string) (owner string, sums []checksum.Sum, err error) {
 	return owner, sums, err
 }
 
-// gone is false when in doubt, as for a directory that may not be searched.
+// gone reports whether the owner is known not to exist. A permission error does not count.
 func gone(owner string) bool {
 	_, err := os.Stat(owner)
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)

@@ -44,7 +44,7 @@ func (c *Cache) evict(limit int64) error {
 	}
 	for _, file := range files {
 		if sum := checksum.Sum(file.Name()); total > limit && !leased[sum] {
-			if err := errors.Join(remove(c.Path(sum)), remove(c.path(sources, string(sum)))); err != nil {
+			if err := errors.Join(remove(c.Path(sum)), remove(c.path(urls, string(sum)))); err != nil {
 				return err
 			}
 			total -= file.Size()

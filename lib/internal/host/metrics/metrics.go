@@ -13,7 +13,7 @@ import (
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// Outcome is what is said of a deploy.
+// Outcome is the result of a deploy, as the metrics report it.
 type Outcome struct {
 	Dest, Release string
 	Status        job.Status
@@ -28,8 +28,9 @@ func quote(label string) string {
 func (o Outcome) text() string {
 	var text strings.Builder
 	gauge := func(name, help, labels, value string) {
-		fmt.Fprintf(&text, "# HELP stretcher_last_deploy_%[1]s %[2]s\n# TYPE stretcher_last_deploy_%[1]s gauge\nstretcher_last_deploy_%[1]s{dest=%[3]s%[4]s} %[5]s\n",
-			name, help, quote(o.Dest), labels, value)
+		name = "stretcher_last_deploy_" + name
+		fmt.Fprintf(&text, "# HELP %s %s\n# TYPE %s gauge\n", name, help, name)
+		fmt.Fprintf(&text, "%s{dest=%s%s} %s\n", name, quote(o.Dest), labels, value)
 	}
 	success := "0"
 	if o.Status == job.Deployed {
@@ -37,8 +38,10 @@ func (o Outcome) text() string {
 	}
 	gauge("success", "Whether the last deploy succeeded.", "", success)
 	gauge("timestamp_seconds", "When the last deploy ended.", "", fmt.Sprint(o.Ended.Unix()))
-	gauge("duration_seconds", "How long the last deploy took, once its archive was downloaded.", "", fmt.Sprintf("%.3f", o.Took.Seconds()))
-	gauge("info", "The release and the status of the last deploy.", ",release="+quote(o.Release)+",status="+quote(string(o.Status)), "1")
+	gauge("duration_seconds", "How long the last deploy took, once its archive was downloaded.", "",
+		fmt.Sprintf("%.3f", o.Took.Seconds()))
+	labels := ",release=" + quote(o.Release) + ",status=" + quote(string(o.Status))
+	gauge("info", "The release and the status of the last deploy.", labels, "1")
 	return text.String()
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// item is a Consul event or key. A raw field tells null from absent.
+// item is a Consul event or key. Raw fields keep null apart from absent.
 type item struct {
 	ID      string
 	Name    string
@@ -48,9 +48,11 @@ func readConsul(text string) (Trigger, error) {
 	case items[0].Src != nil || items[0].Commands != nil:
 		return Trigger{}, hint.With(errors.New("stdin is a manifest, not the URL of one"), manifestFix)
 	case items[0].Version != nil && items[0].Status != nil:
-		return Trigger{}, hint.With(errors.New("stdin is a job record, not an event"), "give one from st-history to st-apply, and one from st-pack to st-push")
+		return Trigger{}, hint.With(errors.New("stdin is a job record, not an event"),
+			"give one from st-history to st-apply, and one from st-pack to st-push")
 	default:
-		return Trigger{}, hint.With(errors.New("stdin is JSON, but holds neither Consul events nor a Consul key"), watchFix)
+		return Trigger{}, hint.With(errors.New("stdin is JSON, but holds neither Consul events nor a Consul key"),
+			watchFix)
 	}
 }
 
@@ -69,7 +71,8 @@ func decodeItems(text string) ([]item, error) {
 		if err := dec.Decode(&next); err != nil {
 			return nil, jsonError(err)
 		}
-		if items = append(items, next); len(items) > maxItems {
+		items = append(items, next)
+		if len(items) > maxItems {
 			return nil, fmt.Errorf("stdin lists more than the limit of %d events or keys", maxItems)
 		}
 	}
@@ -79,7 +82,8 @@ func decodeItems(text string) ([]item, error) {
 		}
 	}
 	if dec.InputOffset() < int64(len(text)) {
-		return nil, hint.With(errors.New("more input follows the JSON on stdin"), "a run takes one event list or one key")
+		return nil, hint.With(errors.New("more input follows the JSON on stdin"),
+			"a run takes one event list or one key")
 	}
 	return items, nil
 }
@@ -89,7 +93,8 @@ func jsonError(err error) error {
 	if !ok {
 		return hint.With(fmt.Errorf("stdin is not valid JSON: %w", err), "pass on Consul's output whole and unchanged")
 	}
-	return hint.With(fmt.Errorf("stdin is not from Consul: %s is a JSON %s", cmp.Or(mismatch.Field, "an item"), mismatch.Value), watchFix)
+	return hint.With(fmt.Errorf("stdin is not from Consul: %s is a JSON %s", cmp.Or(mismatch.Field, "an item"),
+		mismatch.Value), watchFix)
 }
 
 func all(items []item, test func(item) bool) bool {
@@ -98,7 +103,8 @@ func all(items []item, test func(item) bool) bool {
 
 func readEvents(events []item) (Trigger, error) {
 	if len(events) > 1 && !all(events, func(i item) bool { return i.LTime != nil }) {
-		return Trigger{}, hint.With(fmt.Errorf("stdin holds %d payloads, and no LTime says which is the newest", len(events)),
+		return Trigger{}, hint.With(fmt.Errorf("stdin holds %d payloads, and no LTime says which is the newest",
+			len(events)),
 			"a run deploys one manifest; give one payload at a time")
 	}
 	// Each host lists events as they reached it, so a tie goes by ID, on which all hosts agree.
@@ -118,12 +124,15 @@ func readEvents(events []item) (Trigger, error) {
 
 func readKeys(keys []item) (Trigger, error) {
 	// Consul's UI keeps a folder as a key without a value.
-	keys = slices.DeleteFunc(keys, func(i item) bool { return strings.HasSuffix(i.Key, "/") && string(i.Value) == "null" })
+	keys = slices.DeleteFunc(keys, func(i item) bool {
+		return strings.HasSuffix(i.Key, "/") && string(i.Value) == "null"
+	})
 	switch {
 	case len(keys) == 0:
 		return Trigger{Skip: "the key is not set"}, nil
 	case len(keys) > 1:
-		return Trigger{}, hint.With(fmt.Errorf("stdin holds %d keys, among them %.80q and %.80q", len(keys), keys[0].Key, keys[1].Key),
+		return Trigger{}, hint.With(fmt.Errorf("stdin holds %d keys, among them %.80q and %.80q", len(keys),
+			keys[0].Key, keys[1].Key),
 			"a run deploys one manifest; watch one key, with -type key")
 	}
 	e := &job.Event{Source: job.ConsulKey, Name: keys[0].Key}
@@ -141,7 +150,8 @@ func withEncoded(e *job.Event, what string, raw json.RawMessage) (Trigger, error
 		payload, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimSpace(text), "=\r\n"))
 	}
 	if err != nil {
-		return Trigger{Event: e}, hint.With(errors.New(what+" is not base64"), "leave it as Consul encodes it, or give the bare URL without JSON")
+		return Trigger{Event: e}, hint.With(errors.New(what+" is not base64"),
+			"leave it as Consul encodes it, or give the bare URL without JSON")
 	}
 	return withPayload(e, what, payload)
 }

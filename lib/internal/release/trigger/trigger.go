@@ -23,14 +23,16 @@ type Trigger struct {
 	Older int // events in the same list that were passed over
 }
 
-// Read tells an input by its shape, and Serf's by the variables that Serf sets.
+// Read recognises Serf's input by the variables that Serf sets, and any other by its shape.
 // With an error, the Trigger still names the event if that much was understood.
 func Read(input []byte, getenv func(string) string) (Trigger, error) {
 	switch kind := getenv("SERF_EVENT"); {
 	case kind == "user":
-		return withPayload(serf(job.SerfEvent, getenv("SERF_USER_EVENT"), getenv("SERF_USER_LTIME")), "the event's payload", input)
+		e := serf(job.SerfEvent, getenv("SERF_USER_EVENT"), getenv("SERF_USER_LTIME"))
+		return withPayload(e, "the event's payload", input)
 	case kind == "query":
-		return withPayload(serf(job.SerfQuery, getenv("SERF_QUERY_NAME"), getenv("SERF_QUERY_LTIME")), "the query's payload", input)
+		e := serf(job.SerfQuery, getenv("SERF_QUERY_NAME"), getenv("SERF_QUERY_LTIME"))
+		return withPayload(e, "the query's payload", input)
 	case strings.HasPrefix(kind, "member-"):
 		return Trigger{Skip: "Serf's " + kind + " is no deploy"}, nil
 	}
@@ -67,7 +69,7 @@ var (
 	manifestKey = regexp.MustCompile(`(?m)^(src|commands):`)
 )
 
-// withPayload reads the one URL in payload. Messages call the payload what.
+// withPayload reads the one URL in payload. what names the payload in messages.
 func withPayload(e *job.Event, what string, payload []byte) (Trigger, error) {
 	t, text := Trigger{Event: e}, plainText(payload)
 	switch {
@@ -77,7 +79,8 @@ func withPayload(e *job.Event, what string, payload []byte) (Trigger, error) {
 	case manifestKey.MatchString(text):
 		return t, hint.With(errors.New(what+" is a manifest, not the URL of one"), manifestFix)
 	case nextURL.MatchString(text) && strings.Contains(text[:nextURL.FindStringIndex(text)[0]], "://"):
-		return t, hint.With(errors.New(what+" holds several URLs"), "a run deploys one manifest; give one URL at a time")
+		return t, hint.With(errors.New(what+" holds several URLs"),
+			"a run deploys one manifest; give one URL at a time")
 	case strings.ContainsAny(text, "\r\n"):
 		return t, hint.With(errors.New(what+" has several lines"), "give one manifest URL and nothing else")
 	}

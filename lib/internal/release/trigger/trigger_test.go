@@ -27,10 +27,18 @@ func TestInputsThatNameTheURL(t *testing.T) {
 
 		`[{"Payload":"@"}]`:        stdin,
 		`{"ID":"a","Payload":"@"}`: {Source: job.ConsulEvent, ID: "a"},
-		`[{"Key":"d/","Value":null},{"Key":"d/a","Value":"@","ModifyIndex":7}]`:    {Source: job.ConsulKey, Name: "d/a", ID: "7"},
-		`[{"ID":"a","LTime":10,"Payload":"@"},{"ID":"b","LTime":9,"Payload":"?"}]`: {Source: job.ConsulEvent, ID: "a", LTime: 10},
-		`[{"ID":"a","LTime":1,"Payload":""},{"ID":"b","LTime":1,"Payload":"@"}]`:   {Source: job.ConsulEvent, ID: "b", LTime: 1},
-		`[{"ID":"b","LTime":1,"Payload":"@"},{"ID":"a","LTime":1,"Payload":""}]`:   {Source: job.ConsulEvent, ID: "b", LTime: 1},
+		`[{"Key":"d/","Value":null},{"Key":"d/a","Value":"@","ModifyIndex":7}]`: {
+			Source: job.ConsulKey, Name: "d/a", ID: "7",
+		},
+		`[{"ID":"a","LTime":10,"Payload":"@"},{"ID":"b","LTime":9,"Payload":"?"}]`: {
+			Source: job.ConsulEvent, ID: "a", LTime: 10,
+		},
+		`[{"ID":"a","LTime":1,"Payload":""},{"ID":"b","LTime":1,"Payload":"@"}]`: {
+			Source: job.ConsulEvent, ID: "b", LTime: 1,
+		},
+		`[{"ID":"b","LTime":1,"Payload":"@"},{"ID":"a","LTime":1,"Payload":""}]`: {
+			Source: job.ConsulEvent, ID: "b", LTime: 1,
+		},
 	} {
 		if got, err := read(input); err != nil || got.URL != url || *got.Event != want {
 			t.Errorf("%q: got %+v %+v, error %v", input, got, got.Event, err)
@@ -72,7 +80,8 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%q: got %v, want %s", input, err, want)
 		}
 	}
-	if _, err := read("[" + strings.Repeat("{},", maxItems) + "{}]"); err == nil || !strings.Contains(err.Error(), "limit") {
+	if _, err := read("[" + strings.Repeat("{},", maxItems) + "{}]"); err == nil ||
+		!strings.Contains(err.Error(), "limit") {
 		t.Errorf("a long list: got %v", err)
 	}
 }
@@ -100,7 +109,8 @@ func FuzzRead(f *testing.F) {
 		if (got.URL == "") == (got.Skip == "") {
 			t.Fatalf("want a URL or a reason to skip: %+v", got)
 		}
-		if again, err := location.Clean(got.URL); got.URL != "" && (err != nil || again != got.URL || got.Event == nil) {
+		if again, err := location.Clean(got.URL); got.URL != "" &&
+			(err != nil || again != got.URL || got.Event == nil) {
 			t.Fatalf("%+v: %v", got, err)
 		}
 	})

@@ -28,7 +28,8 @@ func (p *Policy) CheckURL(raw string) error {
 		return hint.With(errors.New("the URL "+err.Error()), "with --allow, give the manifest's plain URL")
 	}
 	if !slices.ContainsFunc(p.prefixes, at.isUnder) {
-		return hint.With(errors.New("the URL is under no prefix given with --allow"), "publish the manifest under an allowed prefix, or add one on this host")
+		return hint.With(errors.New("the URL is under no prefix given with --allow"),
+			"publish the manifest under an allowed prefix, or add one on this host")
 	}
 	return nil
 }

@@ -57,7 +57,8 @@ func (p *Policy) CheckSignature(ctx context.Context, from Reader, url string, da
 		return hint.With(fmt.Errorf("signed by key %016X, which was not given with --public-key", signature.KeyID),
 			"sign it with a key that this host knows, or add that key")
 	}
-	return hint.With(errors.New("the signature does not match"), "the manifest or its signature changed after signing; publish both again")
+	return hint.With(errors.New("the signature does not match"),
+		"the manifest or its signature changed after signing; publish both again")
 }
 
 // SignatureURL returns where the signature of a manifest is kept.

@@ -21,7 +21,7 @@ type Policy struct {
 }
 
 // New reads the values of --allow and --public-key. Each may be a list with
-// commas. An empty one is an error: an unset shell variable must not open the host.
+// commas. An empty one is an error: an unset shell variable must not turn the check off.
 func New(allow, publicKeys []string) (*Policy, error) {
 	p := new(Policy)
 	for _, list := range allow {
@@ -43,12 +43,13 @@ func New(allow, publicKeys []string) (*Policy, error) {
 	return p, nil
 }
 
-// CheckManifest refuses a signed manifest whose checksum is too weak to carry
-// the signature over to the archive. The manifest must be valid.
+// CheckManifest refuses a signed manifest whose checksum is weak, since the signature
+// covers the archive only through that checksum. The manifest must be valid.
 func (p *Policy) CheckManifest(m *job.Manifest) error {
 	algorithm := checksum.Sum(m.Checksum).Algorithm()
 	if len(p.keys) == 0 || m.Src == "" || algorithm == "sha256" || algorithm == "sha512" {
 		return nil
 	}
-	return hint.With(errors.New("checksum: "+algorithm+" is too weak for a signed manifest"), "use SHA-256 or SHA-512, and sign again")
+	return hint.With(errors.New("checksum: "+algorithm+" is too weak for a signed manifest"),
+		"use SHA-256 or SHA-512, and sign again")
 }

@@ -10,22 +10,32 @@ func TestAllow(t *testing.T) {
 				"https://deploy.example.com/web",
 			},
 			refused: []string{
-				"http://deploy.example.com/web/a", "https://deploy.example.com:8443/web/a", "https://deploy.example.com.evil.test/web/a",
+				"http://deploy.example.com/web/a", "https://deploy.example.com:8443/web/a",
+				"https://deploy.example.com.evil.test/web/a",
 				"https://deploy.example.com@evil.test/web/a", `https://evil.test\@deploy.example.com/web/a`,
 				"https://evil.test#@deploy.example.com/web/a", "https://evil.test?@deploy.example.com/web/a",
-				"https://deploy.example.com/web-staging/a", "https://deploy.example.com/WEB/a", "https://deploy.example.com/web%2Fa",
-				"https://deploy.example.com/web/../a", "https://deploy.example.com/web/%2e%2E/a", "https://deploy.example.com/web/..%2fa",
-				"https://deploy.example.com/web/%252e%252e/a", `https://deploy.example.com/web/..\a`, "https://deploy.example.com/web/..;/a",
+				"https://deploy.example.com/web-staging/a", "https://deploy.example.com/WEB/a",
+				"https://deploy.example.com/web%2Fa",
+				"https://deploy.example.com/web/../a", "https://deploy.example.com/web/%2e%2E/a",
+				"https://deploy.example.com/web/..%2fa",
+				"https://deploy.example.com/web/%252e%252e/a", `https://deploy.example.com/web/..\a`,
+				"https://deploy.example.com/web/..;/a",
 				"https://deploy.example.com/?/web/a", "https://deploy.example.com",
 			},
 		},
 		"s3://releases, gs://other/a b/": {
 			allowed: []string{"s3://releases/a//b 100%.yml?versionId=1", "gs://other/a%20b/c"},
-			refused: []string{"s3://releases-evil/a", "gs://releases/a", "s3://releases@evil/a", "s3://releases/../evil/a", "gs://other//a b/c", "gs://other/a%20b/100%"},
+			refused: []string{
+				"s3://releases-evil/a", "gs://releases/a", "s3://releases@evil/a", "s3://releases/../evil/a",
+				"gs://other//a b/c", "gs://other/a%20b/100%",
+			},
 		},
 		"file:///srv/deploy/": {
 			allowed: []string{"file:///srv/deploy/a", "file:/srv/deploy/a", "file://localhost/srv/deploy/a"},
-			refused: []string{"file:///srv/deploy/../../tmp/a", "file:///srv/deploy/%2e%2e%2fa", "file://srv/deploy/a", "file:///srv/deploy2/a"},
+			refused: []string{
+				"file:///srv/deploy/../../tmp/a", "file:///srv/deploy/%2e%2e%2fa", "file://srv/deploy/a",
+				"file:///srv/deploy2/a",
+			},
 		},
 		"file:///": {allowed: []string{"file:///a"}, refused: []string{"s3://b/a"}},
 	} {
@@ -47,7 +57,10 @@ func TestAllow(t *testing.T) {
 }
 
 func TestBadPrefixesAreNotIgnored(t *testing.T) {
-	for _, prefix := range []string{"", ",", "releases", "/srv", "s3://", "https://", "file://srv/", "s3://b/*", "https://h/?a", "https://u:p@h/", "s3://b/../"} {
+	for _, prefix := range []string{
+		"", ",", "releases", "/srv", "s3://", "https://", "file://srv/", "s3://b/*", "https://h/?a", "https://u:p@h/",
+		"s3://b/../",
+	} {
 		if _, err := New([]string{prefix}, nil); err == nil {
 			t.Errorf("accepted %q", prefix)
 		}

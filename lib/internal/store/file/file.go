@@ -61,7 +61,8 @@ func readPart(ctx context.Context, opened *os.File, want backend.Range) (*backen
 		n, err := section.Read(p)
 		return n, fileError(err)
 	}
-	return &backend.Part{Body: backend.Body(read, opened.Close), Ranged: !want.Whole(), Size: info.Size(), Version: version}, nil
+	return &backend.Part{Body: backend.Body(read, opened.Close), Ranged: !want.Whole(), Size: info.Size(),
+		Version: version}, nil
 }
 
 // fileError drops the path, which the URL already gives.

@@ -87,7 +87,8 @@ func (o Object) Open(ctx context.Context, want backend.Range) (*backend.Part, er
 	if generation := cmp.Or(want.Version, o.generation); generation != "" {
 		query.Set("generation", generation)
 	}
-	target := fmt.Sprintf("%s/download/storage/v1/b/%s/o/%s?%s", o.store.endpoint, o.bucket, escapeName(o.name), query.Encode())
+	target := fmt.Sprintf("%s/download/storage/v1/b/%s/o/%s?%s", o.store.endpoint, o.bucket, escapeName(o.name),
+		query.Encode())
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
 		return nil, errors.New("STORAGE_EMULATOR_HOST is not a host and port, or a URL")

@@ -45,7 +45,8 @@ func (o Object) startSession(ctx context.Context, u *backend.Upload) (session st
 	if err != nil {
 		return "", err
 	}
-	target := fmt.Sprintf("%s/upload/storage/v1/b/%s/o?uploadType=resumable&name=%s", o.store.endpoint, o.bucket, escapeName(o.name))
+	target := fmt.Sprintf("%s/upload/storage/v1/b/%s/o?uploadType=resumable&name=%s", o.store.endpoint, o.bucket,
+		escapeName(o.name))
 	err = u.Request(ctx, 0, func(ctx context.Context, _ *backend.Attempt) error {
 		req, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(metadata))
 		if err != nil {
@@ -109,8 +110,9 @@ func (s *Store) write(req *http.Request) (*http.Response, error) {
 	case http.StatusOK, http.StatusCreated, http.StatusPermanentRedirect:
 		return resp, nil
 	case http.StatusForbidden:
-		return nil, hint.With(backend.Refusal(resp, "", backend.Range{}), "the account needs storage.objects.create on the bucket, "+
-			"storage.objects.delete to replace an object, and a scope that can write")
+		return nil, hint.With(backend.Refusal(resp, "", backend.Range{}),
+			"the account needs storage.objects.create on the bucket, "+
+				"storage.objects.delete to replace an object, and a scope that can write")
 	default:
 		return nil, backend.Refusal(resp, "", backend.Range{})
 	}

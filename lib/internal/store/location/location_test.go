@@ -43,7 +43,8 @@ func TestKeysAndSegmentsAreDecodedAlike(t *testing.T) {
 
 func TestOnlyALocalFileURLHasAPath(t *testing.T) {
 	for raw, want := range map[string]string{
-		"file:///a%20b": "/a b", "file://LocalHost/a": "/a", "file:/a": "/a", "file://srv/a": "", "s3://localhost/a": "",
+		"file:///a%20b": "/a b", "file://LocalHost/a": "/a", "file:/a": "/a", "file://srv/a": "",
+		"s3://localhost/a": "",
 	} {
 		if got, err := Split(raw).FilePath(); got != want || (err == nil) != (want != "") {
 			t.Errorf("%s: got %q, %v", raw, got, err)

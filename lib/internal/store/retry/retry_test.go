@@ -29,7 +29,8 @@ func TestWaitsBetweenRetries(t *testing.T) {
 		"": 2 * time.Second, "soon": 2 * time.Second, "7": 7 * time.Second, "86400": maxRetryAfter,
 		"Mon, 01 Jan 2001 00:00:09 GMT": 9 * time.Second,
 	} {
-		resp := &http.Response{StatusCode: 429, Header: http.Header{"Retry-After": {header}, "Date": {"Mon, 01 Jan 2001 00:00:00 GMT"}}}
+		resp := &http.Response{StatusCode: 429,
+			Header: http.Header{"Retry-After": {header}, "Date": {"Mon, 01 Jan 2001 00:00:00 GMT"}}}
 		if got, _ := policy.wait(0, backend.Refusal(resp, "", backend.Range{})); got != want {
 			t.Errorf("Retry-After %q: wait %s, want %s", header, got, want)
 		}

@@ -45,11 +45,15 @@ type s3Calls struct {
 
 type s3Option = func(*s3.Options)
 
-func (c s3Calls) PutObject(ctx context.Context, in *s3.PutObjectInput, options ...s3Option) (*s3.PutObjectOutput, error) {
+func (c s3Calls) PutObject(
+	ctx context.Context, in *s3.PutObjectInput, options ...s3Option,
+) (*s3.PutObjectOutput, error) {
 	return callS3(ctx, c, (*s3.Client).PutObject, in, in.Body, options)
 }
 
-func (c s3Calls) CreateMultipartUpload(ctx context.Context, in *s3.CreateMultipartUploadInput, options ...s3Option) (*s3.CreateMultipartUploadOutput, error) {
+func (c s3Calls) CreateMultipartUpload(
+	ctx context.Context, in *s3.CreateMultipartUploadInput, options ...s3Option,
+) (*s3.CreateMultipartUploadOutput, error) {
 	out, err := callS3(ctx, c, (*s3.Client).CreateMultipartUpload, in, nil, options)
 	if err == nil && out.UploadId == nil {
 		return nil, errors.New("the server gave no ID for the upload")
@@ -57,16 +61,22 @@ func (c s3Calls) CreateMultipartUpload(ctx context.Context, in *s3.CreateMultipa
 	return out, err
 }
 
-func (c s3Calls) UploadPart(ctx context.Context, in *s3.UploadPartInput, options ...s3Option) (*s3.UploadPartOutput, error) {
+func (c s3Calls) UploadPart(
+	ctx context.Context, in *s3.UploadPartInput, options ...s3Option,
+) (*s3.UploadPartOutput, error) {
 	return callS3(ctx, c, (*s3.Client).UploadPart, in, in.Body, options)
 }
 
-func (c s3Calls) CompleteMultipartUpload(ctx context.Context, in *s3.CompleteMultipartUploadInput, options ...s3Option) (*s3.CompleteMultipartUploadOutput, error) {
+func (c s3Calls) CompleteMultipartUpload(
+	ctx context.Context, in *s3.CompleteMultipartUploadInput, options ...s3Option,
+) (*s3.CompleteMultipartUploadOutput, error) {
 	return callS3(ctx, c, (*s3.Client).CompleteMultipartUpload, in, nil, options)
 }
 
 // AbortMultipartUpload outlives an interrupt: parts that are left cost money.
-func (c s3Calls) AbortMultipartUpload(ctx context.Context, in *s3.AbortMultipartUploadInput, options ...s3Option) (*s3.AbortMultipartUploadOutput, error) {
+func (c s3Calls) AbortMultipartUpload(
+	ctx context.Context, in *s3.AbortMultipartUploadInput, options ...s3Option,
+) (*s3.AbortMultipartUploadOutput, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 	defer cancel()
 	out, err := callS3(ctx, c, (*s3.Client).AbortMultipartUpload, in, nil, options)
@@ -76,7 +86,9 @@ func (c s3Calls) AbortMultipartUpload(ctx context.Context, in *s3.AbortMultipart
 	return out, err
 }
 
-func callS3[In, Out any](ctx context.Context, c s3Calls, method func(*s3.Client, context.Context, In, ...s3Option) (Out, error),
+func callS3[In, Out any](
+	ctx context.Context, c s3Calls,
+	method func(*s3.Client, context.Context, In, ...s3Option) (Out, error),
 	in In, payload io.Reader, options []s3Option,
 ) (out Out, err error) {
 	part, ok := payload.(io.Seeker)
@@ -100,12 +112,16 @@ func callS3[In, Out any](ctx context.Context, c s3Calls, method func(*s3.Client,
 			out, err = method(client, ctx, in, slices.Concat(options, []s3Option{region, watch})...)
 			return err
 		})
-		if e, ok := errors.AsType[smithy.APIError](err); ok && e.ErrorCode() == "InternalError" { // which can come with a 200
-			return backend.Transient{Err: backend.StatusError{Status: http.StatusInternalServerError, Code: e.ErrorCode()}}
-		} else if ok && e.ErrorCode() == "NoSuchUpload" {
+		e, ok := errors.AsType[smithy.APIError](err)
+		if ok && e.ErrorCode() == "InternalError" { // which can come with a 200
+			cause := backend.StatusError{Status: http.StatusInternalServerError, Code: e.ErrorCode()}
+			return backend.Transient{Err: cause}
+		}
+		if ok && e.ErrorCode() == "NoSuchUpload" {
 			return backend.ErrForgotten
 		}
-		return s3Error(err, client.Options(), backend.Range{}, "the account needs s3:PutObject and s3:AbortMultipartUpload on the key")
+		return s3Error(err, client.Options(), backend.Range{},
+			"the account needs s3:PutObject and s3:AbortMultipartUpload on the key")
 	})
 	return out, err
 }

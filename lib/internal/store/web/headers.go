@@ -22,7 +22,8 @@ func ParseHeaders(flags []string) (http.Header, error) {
 		name, value, ok := strings.Cut(flag, ":")
 		name, value = http.CanonicalHeaderKey(strings.TrimSpace(name)), strings.TrimSpace(value)
 		if !ok || !headerName.MatchString(name) {
-			return nil, hint.With(errors.New("--header: expected a name, a colon and a value"), "write --header 'Authorization: Bearer TOKEN'")
+			return nil, hint.With(errors.New("--header: expected a name, a colon and a value"),
+				"write --header 'Authorization: Bearer TOKEN'")
 		}
 		if controlBytes.MatchString(value) {
 			return nil, fmt.Errorf("--header: the value of %s has a line break or another control character", name)

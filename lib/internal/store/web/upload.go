@@ -10,12 +10,13 @@ import (
 
 // Upload stores a file with one PUT.
 func Upload(ctx context.Context, o Object, u *backend.Upload) error {
-	client := &http.Client{Transport: o.store.Transport, CheckRedirect: func(req *http.Request, via []*http.Request) error {
+	redirect := func(req *http.Request, via []*http.Request) error {
 		if req.Method != http.MethodPut { // net/http goes on with a GET, whose 200 would pass for success
 			return http.ErrUseLastResponse
 		}
 		return o.redirect(req, via)
-	}}
+	}
+	client := &http.Client{Transport: o.store.Transport, CheckRedirect: redirect}
 	return u.Request(ctx, u.Size, func(ctx context.Context, a *backend.Attempt) error {
 		req, err := o.request(ctx, backend.Range{})
 		if err != nil {

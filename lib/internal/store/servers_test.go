@@ -168,10 +168,9 @@ func startGCS(t *testing.T) store {
 		return nil
 	}
 	args := []string{"-scheme=http", "-host=127.0.0.1", "-port=" + port, "-backend=memory"}
-	startTool(t, "fake-gcs-server", args,
-		func() error {
-			return post("/storage/v1/b", "application/json", []byte(`{"name":"releases","versioning":{"enabled":true}}`))
-		})
+	startTool(t, "fake-gcs-server", args, func() error {
+		return post("/storage/v1/b", "application/json", []byte(`{"name":"releases","versioning":{"enabled":true}}`))
+	})
 	put := func(t *testing.T, key string, data []byte, encoding string) {
 		query := url.Values{"uploadType": {"media"}, "name": {key}, "contentEncoding": {encoding}}
 		must(t, post("/upload/storage/v1/b/releases/o?"+query.Encode(), "application/octet-stream", data))

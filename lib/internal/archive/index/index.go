@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/archive/chunk"
 )
@@ -48,21 +47,6 @@ func (l Layout) Size() (size int64) {
 		size += int64(s.Length)
 	}
 	return size
-}
-
-// URL returns the URL of an archive's index. The query is kept, since it may hold a token, except for
-// an object version, which applies only to the archive.
-func URL(archiveURL string) string {
-	base, _, _ := strings.Cut(archiveURL, "#")
-	base, query, _ := strings.Cut(base, "?")
-	if strings.Count(base, "/") < 3 {
-		base += "/" // or the suffix would change the host
-	}
-	params := slices.DeleteFunc(strings.Split(query, "&"), func(param string) bool {
-		name, _, _ := strings.Cut(strings.ToLower(param), "=")
-		return param == "" || name == "versionid" || name == "generation"
-	})
-	return strings.TrimSuffix(base+Suffix+"?"+strings.Join(params, "&"), "?")
 }
 
 // Encode returns an index.

@@ -69,15 +69,3 @@ func TestSegmentsAreBounded(t *testing.T) {
 		t.Errorf("got %v", lengths)
 	}
 }
-
-func TestURL(t *testing.T) {
-	for archive, want := range map[string]string{
-		"s3://b/a.tar.gz?versionId=7":   "s3://b/a.tar.gz.index",
-		"https://h/a.tar.gz?token=t#at": "https://h/a.tar.gz.index?token=t",
-		"https://h":                     "https://h/.index",
-	} {
-		if got := URL(archive); got != want {
-			t.Errorf("%s: got %s", archive, got)
-		}
-	}
-}

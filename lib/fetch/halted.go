@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
-	"github.com/stretcher/stretcher/lib/internal/fleet/admission"
-	"github.com/stretcher/stretcher/lib/internal/fleet/census"
+	"github.com/stretcher/stretcher/lib/internal/fleet/board"
+	"github.com/stretcher/stretcher/lib/internal/fleet/consul"
 	"github.com/stretcher/stretcher/lib/internal/host/state"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/job"
@@ -32,7 +32,8 @@ func (f *fetcher) avoidHalted(ctx context.Context, rec *job.Record, m *job.Manif
 		return nil, err
 	}
 	if manifest.Release(data) != good.Release {
-		return nil, hint.With(fmt.Errorf("%s no longer holds release %s", good.ManifestURL, good.Release), "announce manifests by names that never change, as st-push does")
+		return nil, hint.With(fmt.Errorf("%s no longer holds release %s", good.ManifestURL, good.Release),
+			"announce manifests by names that never change, as st-push does")
 	}
 	rec.InsteadOf, rec.Release, rec.ManifestURL = rec.Release, good.Release, good.ManifestURL
 	return f.resolve(data)
@@ -48,16 +49,16 @@ func empty(m *job.Manifest) bool {
 }
 
 // fallback returns nil unless the job's own announcement is halted and an earlier release has completed.
-func fallback(ctx context.Context, name string, rec *job.Record) (*fleet.Completion, error) {
+func fallback(ctx context.Context, name string, rec *job.Record) (*board.Completion, error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	app, err := fleet.Connect(name)
+	client, err := consul.Connect()
 	if err != nil {
 		return nil, err
 	}
-	v, err := app.View(ctx, census.Population{})
-	if err != nil || v.Announcement == nil || v.Announcement.Rollout == nil ||
-		!v.Announcement.Concerns(rec) || admission.Decide(v, "").Halt == "" {
+	app := board.On(client, name)
+	v, err := app.View(ctx, fleet.Population{})
+	if err != nil || v.Announcement == nil || !v.Announcement.Concerns(rec) || v.Outcome("").Verdict != fleet.Halted {
 		return nil, err
 	}
 	completed, err := app.Completed(ctx)

@@ -13,6 +13,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/fleet/board"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/internal/release/trigger"
 	"github.com/stretcher/stretcher/lib/internal/store"
@@ -47,7 +48,7 @@ func (o Options) Validate() error {
 		return errors.New("--key must neither begin nor end with a slash")
 	case app != "" && !manifest.ValidApp(app):
 		return fmt.Errorf("%q is not the name of an app", app)
-	case strings.HasPrefix(o.Key, "stretcher/v1/"):
+	case strings.HasPrefix(o.Key, board.Prefix):
 		return errors.New("--key must lie outside stretcher/v1/, which holds the hosts' reports")
 	}
 	for _, filter := range []string{o.Node, o.Service, o.Tag} {
@@ -110,7 +111,8 @@ func (ps *pusher) push(ctx context.Context) error {
 	var plan *plan
 	if announcing {
 		var err error
-		if plan, err = ps.prepare(ctx); err != nil {
+		plan, err = ps.prepare(ctx)
+		if err != nil {
 			return err
 		}
 	}
@@ -132,7 +134,8 @@ func (ps *pusher) readInput(ctx context.Context) error {
 	}
 	rec, err := record.Decode(data)
 	if err == nil {
-		if ps.rec = rec; rec.Status == job.Pending && rec.ManifestURL == "" {
+		ps.rec = rec
+		if rec.Status == job.Pending && rec.ManifestURL == "" {
 			return errors.New("the job record has no manifest_url")
 		}
 		rec.Announcement = nil
@@ -141,8 +144,10 @@ func (ps *pusher) readInput(ctx context.Context) error {
 		return err
 	}
 	asked, err := trigger.Read(data, func(string) string { return "" })
-	if ps.rec.ManifestURL = asked.URL; err != nil || asked.URL == "" {
-		return hint.With(errors.New("stdin is neither a record from st-pack nor the URL of one manifest"), "see st-push --help")
+	ps.rec.ManifestURL = asked.URL
+	if err != nil || asked.URL == "" {
+		return hint.With(errors.New("stdin is neither a record from st-pack nor the URL of one manifest"),
+			"see st-push --help")
 	}
 	return nil
 }

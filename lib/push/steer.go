@@ -10,21 +10,26 @@ import (
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
+	"github.com/stretcher/stretcher/lib/internal/fleet/board"
+	"github.com/stretcher/stretcher/lib/internal/fleet/consul"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
 // current returns an app's announcement, which must exist.
-func (ps *pusher) current(ctx context.Context, name string) (fleet.App, *fleet.Announcement, error) {
-	app, err := fleet.Connect(name)
+func (ps *pusher) current(ctx context.Context, name string) (board.App, *fleet.Announcement, error) {
+	client, err := consul.Connect()
+	if err != nil {
+		return board.App{}, nil, err
+	}
+	app := board.On(client, name)
+	v, err := readFleet(ctx, app)
 	if err != nil {
 		return app, nil, err
 	}
-	v, err := ps.lookBack(ctx, app)
-	if err != nil {
-		return app, nil, err
-	} else if v.Announcement == nil {
-		return app, nil, hint.With(fmt.Errorf("no release of app %s has been announced", name), "give the name that its manifest has under app")
+	if v.Announcement == nil {
+		err := fmt.Errorf("no release of app %s has been announced", name)
+		return app, nil, hint.With(err, "give the name that its manifest has under app")
 	}
 	return app, v.Announcement, nil
 }
@@ -36,7 +41,8 @@ func (ps *pusher) halt(ctx context.Context) error {
 	}
 	ps.rec.Release, ps.rec.ManifestURL = an.Release, an.ManifestURL
 	if an.Rollout == nil {
-		return hint.With(fmt.Errorf("release %s has no rollout, so its hosts wait for nothing", an.Release), "go back with st-push --rollback %s", app.Name)
+		return hint.With(fmt.Errorf("release %s has no rollout, so its hosts wait for nothing", an.Release),
+			"go back with st-push --rollback %s", app.Name)
 	}
 	if err := app.Halt(ctx, an.ID, "stopped with st-push --halt", false); err != nil {
 		return err
@@ -52,9 +58,11 @@ func (ps *pusher) resume(ctx context.Context) error {
 		return err
 	}
 	if an.Rollout == nil {
-		return hint.With(fmt.Errorf("release %s has no rollout to resume", an.Release), "give st-push its URL to announce it again: %s", an.ManifestURL)
+		return hint.With(fmt.Errorf("release %s has no rollout to resume", an.Release),
+			"give st-push its URL to announce it again: %s", an.ManifestURL)
 	}
-	return ps.again(ctx, an, an.Release, an.ManifestURL, func(next *fleet.Announcement) { next.Resume, next.Rollback = true, an.Rollback })
+	same := repeat{release: an.Release, url: an.ManifestURL, resume: true, rollback: an.Rollback}
+	return ps.announceAgain(ctx, an, same)
 }
 
 func (ps *pusher) rollback(ctx context.Context) error {
@@ -66,23 +74,30 @@ func (ps *pusher) rollback(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// An old release that was announced again, and did not complete, is left like any other that failed.
-	at := slices.IndexFunc(completed, func(c fleet.Completion) bool { return c.Release == an.Release })
+	// An old release that was announced again and did not complete counts like any other that failed.
+	at := slices.IndexFunc(completed, func(c board.Completion) bool { return c.Release == an.Release })
 	if at >= 0 && (an.Rollback || at == len(completed)-1) {
 		completed = completed[:at]
 	}
 	if len(completed) == 0 {
-		return hint.With(fmt.Errorf("no release of app %s before %s reached every host", app.Name, an.Release), "give st-push the URL of the manifest to go back to")
+		return hint.With(fmt.Errorf("no release of app %s before %s reached every host", app.Name, an.Release),
+			"give st-push the URL of the manifest to go back to")
 	}
 	good := completed[len(completed)-1]
 	ps.log.Infof("going back from release %s to %s", an.Release, good.Release)
-	return ps.again(ctx, an, good.Release, good.ManifestURL, func(next *fleet.Announcement) { next.Rollback = true })
+	return ps.announceAgain(ctx, an, repeat{release: good.Release, url: good.ManifestURL, rollback: true})
 }
 
-// again announces a stored release, in the way of the last announcement unless flags give another.
+// repeat is a stored release that is to be announced again.
+type repeat struct {
+	release, url     string
+	resume, rollback bool
+}
+
+// announceAgain uses the key and the event of the last announcement, unless flags give others.
 // An event keeps its filters: without them it would reach hosts that run something else.
-func (ps *pusher) again(ctx context.Context, last *fleet.Announcement, release, url string, mark func(*fleet.Announcement)) error {
-	ps.rec.Release, ps.rec.ManifestURL = release, ps.lastingURL(ctx, release, url)
+func (ps *pusher) announceAgain(ctx context.Context, last *fleet.Announcement, r repeat) error {
+	ps.rec.Release, ps.rec.ManifestURL = r.release, ps.lastingURL(ctx, r.release, r.url)
 	if ps.Key+ps.Event == "" {
 		for _, t := range last.Triggers {
 			if t.Source == job.ConsulKey {
@@ -94,13 +109,14 @@ func (ps *pusher) again(ctx context.Context, last *fleet.Announcement, release, 
 		}
 	}
 	if ps.Key+ps.Event == "" {
-		return hint.With(fmt.Errorf("release %s was announced by neither a Consul key nor a Consul event", last.Release), "give --key or --event")
+		err := fmt.Errorf("release %s was announced by neither a Consul key nor a Consul event", last.Release)
+		return hint.With(err, "give --key or --event")
 	}
 	p, err := ps.prepare(ctx)
 	if err != nil {
 		return err
 	}
-	mark(&p.next)
+	p.next.Resume, p.next.Rollback = r.resume, r.rollback
 	return ps.announce(ctx, p)
 }
 
@@ -112,7 +128,8 @@ func (ps *pusher) lastingURL(ctx context.Context, release, url string) string {
 	}
 	own := folder + "/" + manifest.Name(release)
 	var signature minisign.Signature
-	if text, err := ps.client.ReadAll(ctx, url+".minisig", manifest.MaxSize); err == nil && signature.UnmarshalText(text) == nil {
+	text, err := ps.client.ReadAll(ctx, url+".minisig", manifest.MaxSize)
+	if err == nil && signature.UnmarshalText(text) == nil {
 		own = folder + "/" + manifest.SignedName(release, signature.KeyID)
 	}
 	if data, err := ps.client.ReadAll(ctx, own, manifest.MaxSize); err != nil || manifest.Release(data) != release {

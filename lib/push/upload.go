@@ -19,13 +19,18 @@ import (
 
 const repack = "run st-pack again, on this machine"
 
-// upload stores the files in an order in which none can be found before all that it names.
+// upload stores the files in such an order that a manifest never appears before the files that it names.
 func (ps *pusher) upload(ctx context.Context) error {
 	if len(ps.rec.Uploads) == 0 {
 		return nil
 	}
-	order := []job.UploadKind{job.UploadArchive, job.UploadIndex, job.UploadSignature, job.UploadManifest, job.UploadLatestSignature, job.UploadLatest}
-	slices.SortStableFunc(ps.rec.Uploads, func(a, b job.Upload) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })
+	order := []job.UploadKind{
+		job.UploadArchive, job.UploadIndex, job.UploadSignature, job.UploadManifest,
+		job.UploadLatestSignature, job.UploadLatest,
+	}
+	slices.SortStableFunc(ps.rec.Uploads, func(a, b job.Upload) int {
+		return slices.Index(order, a.Kind) - slices.Index(order, b.Kind)
+	})
 
 	start, total := time.Now(), int64(0)
 	for _, u := range ps.rec.Uploads {
@@ -35,7 +40,8 @@ func (ps *pusher) upload(ctx context.Context) error {
 		}
 		total += size
 	}
-	ps.log.Infof("uploaded %d files (%s) in %.1fs", len(ps.rec.Uploads), humanize.Bytes(uint64(total)), time.Since(start).Seconds())
+	ps.log.Infof("uploaded %d files (%s) in %.1fs",
+		len(ps.rec.Uploads), humanize.Bytes(uint64(total)), time.Since(start).Seconds())
 	ps.rec.Uploads = nil // so that the record can be given to st-push again, to announce it
 	return nil
 }
@@ -46,11 +52,14 @@ func (ps *pusher) uploadOne(ctx context.Context, u job.Upload) (size int64, err 
 		return 0, hint.With(fmt.Errorf("read the packed %s: %w", u.Kind, err), repack)
 	}
 	defer func() { _ = f.Close() }()
-	if size, err = ps.checkPacked(u.Kind, f); err != nil {
+	size, err = ps.checkPacked(u.Kind, f)
+	if err != nil {
 		return 0, hint.With(fmt.Errorf("read %s: %w", u.Path, err), repack)
 	}
 
-	options := store.UploadOptions{ContentType: "text/plain; charset=utf-8", CacheControl: "max-age=31536000, immutable"}
+	options := store.UploadOptions{
+		ContentType: "text/plain; charset=utf-8", CacheControl: "max-age=31536000, immutable",
+	}
 	if u.Kind == job.UploadArchive || u.Kind == job.UploadIndex {
 		options.ContentType = "application/octet-stream"
 	} else if u.Kind != job.UploadManifest { // a signature is replaced when the key is
@@ -70,12 +79,14 @@ func (ps *pusher) checkPacked(kind job.UploadKind, f *os.File) (int64, error) {
 	case kind == job.UploadArchive && ps.rec.Archive != nil:
 		sum := checksum.Sum(ps.rec.Archive.Checksum)
 		h := sum.NewHash()
-		if _, err = io.Copy(h, content); err == nil {
+		_, err = io.Copy(h, content)
+		if err == nil {
 			err = sum.Check(h)
 		}
 	case kind == job.UploadManifest || kind == job.UploadLatest:
 		var data []byte
-		if data, err = io.ReadAll(content); err == nil && manifest.Release(data) != ps.rec.Release {
+		data, err = io.ReadAll(content)
+		if err == nil && manifest.Release(data) != ps.rec.Release {
 			err = fmt.Errorf("it is no longer release %s", ps.rec.Release)
 		}
 	}

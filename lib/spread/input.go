@@ -1,14 +1,13 @@
 package spread
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
-	"github.com/hashicorp/consul/api"
-
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/fleet"
+	"github.com/stretcher/stretcher/lib/internal/fleet/consul"
 	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
 	"github.com/stretcher/stretcher/lib/spread/internal/dump"
 )
@@ -21,12 +20,12 @@ const (
 // input is either a cluster or the instances of Consul services.
 type input struct {
 	cluster   *cluster.Cluster
-	instances []*api.ServiceEntry
+	instances []fleet.Instance
 }
 
 type object struct {
 	kubernetes *cluster.Object
-	instance   *api.ServiceEntry
+	instance   *fleet.Instance
 }
 
 func read(stdin io.Reader) (input, error) {
@@ -34,7 +33,7 @@ func read(stdin io.Reader) (input, error) {
 	builder := cluster.NewBuilder()
 	err := dump.Read(stdin, decode, func(o object) error {
 		if o.instance != nil {
-			in.instances = append(in.instances, o.instance)
+			in.instances = append(in.instances, *o.instance)
 			return nil
 		}
 		return builder.Add(o.kubernetes)
@@ -68,23 +67,15 @@ func (in input) check() error {
 	return nil
 }
 
-// decode takes what has no kind for a part of a Consul reply.
+// decode reads an object that has no kind as an item of a Consul reply.
 func decode(text []byte, listKind string) (object, error) {
 	o, err := cluster.Decode(text, listKind)
 	if err != nil || o.Kind != "" {
 		return object{kubernetes: o}, err
 	}
-	var entry struct {
-		api.ServiceEntry
-		ServiceName string
-	}
-	switch err := json.Unmarshal(text, &entry); {
-	case entry.ServiceName != "":
-		return object{}, hint.With(errors.New("this Consul reply lacks the health of each instance"),
-			"run: curl -s localhost:8500/v1/health/service/%s | st-spread", entry.ServiceName)
-	case entry.Node == nil || entry.Service == nil:
+	instance, err := consul.DecodeInstance(text)
+	if errors.Is(err, consul.ErrNoInstance) {
 		return object{}, errors.New("it is neither a Kubernetes object with a kind nor a Consul service instance")
-	default:
-		return object{instance: &entry.ServiceEntry}, err
 	}
+	return object{instance: &instance}, err
 }

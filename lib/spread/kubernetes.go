@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
-	"github.com/stretcher/stretcher/lib/internal/fleet/census"
+	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/spread/internal/audit"
 	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
 )
@@ -36,7 +36,7 @@ func reportCluster(out *bufio.Writer, c *cluster.Cluster, o Options, log *loggin
 		bySeverity[r.Severity()] = append(bySeverity[r.Severity()], r)
 	}
 	if outside != nil {
-		log.Warnf("not counted: pods on nodes that lack the topology key: %s", census.Some(slices.Compact(outside)))
+		log.Warnf("not counted: pods on nodes that lack the topology key: %s", table.Some(slices.Compact(outside)))
 	}
 	for _, r := range slices.Concat(bySeverity[audit.Fault], bySeverity[audit.Risk], bySeverity[""]) {
 		switch {
@@ -81,10 +81,10 @@ func choose(c *cluster.Cluster, o Options, log *logging.Logger) ([]*cluster.Work
 	}
 	if unread != nil {
 		log.Warnf("not audited, for want of a Deployment, StatefulSet or ReplicaSet in the input: %s",
-			census.Some(unread))
+			table.Some(unread))
 	}
 	if injected != nil {
-		log.Warnf("not audited, as the constraints are on the pods and not in the template: %s", census.Some(injected))
+		log.Warnf("not audited, as the constraints are on the pods and not in the template: %s", table.Some(injected))
 	}
 	if c.Strays > 0 {
 		log.Warnf("not counted: %s on nodes that the input lacks", plural(c.Strays, "pod"))

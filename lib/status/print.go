@@ -12,7 +12,6 @@ import (
 
 	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
-	"github.com/stretcher/stretcher/lib/internal/fleet/census"
 )
 
 // maxListed is the largest fleet of which every host is shown. Beyond it, only those that stand out are.
@@ -28,7 +27,8 @@ func (s *summary) print(out io.Writer, asJSON bool) error {
 	if s.Announcement == "" {
 		fmt.Fprintf(&text, "%s: nothing has been announced\n", s.App)
 	} else {
-		fmt.Fprintf(&text, "%s: release %s, announced %s, is on %d of %d hosts\n", s.App, s.Release, s.Announced.Format(time.RFC3339), s.Updated, s.Expected)
+		fmt.Fprintf(&text, "%s: release %s, announced %s, is on %d of %d hosts\n",
+			s.App, s.Release, s.Announced.Format(time.RFC3339), s.Updated, s.Expected)
 		fmt.Fprintf(&text, "state: %s\n", strings.TrimSuffix(string(s.State)+": "+s.Reason, ": "))
 	}
 	fmt.Fprintf(&text, "counted: the hosts of %s, passing or not\n", s.view.Population)
@@ -48,7 +48,8 @@ func (s *summary) print(out io.Writer, asJSON bool) error {
 func (s *summary) zoneTable() *table.Table {
 	t := table.New("ZONE", "HOSTS", "HEALTHY", "UPDATED", "IN PROGRESS", "FAILED")
 	for _, z := range s.Zones {
-		t.Add(census.ZoneLabel(z.Zone), strconv.Itoa(z.Hosts), strconv.Itoa(z.Healthy), strconv.Itoa(z.Updated), strconv.Itoa(z.InProgress), strconv.Itoa(z.Failed))
+		t.Add(fleet.ZoneLabel(z.Zone), strconv.Itoa(z.Hosts), strconv.Itoa(z.Healthy),
+			strconv.Itoa(z.Updated), strconv.Itoa(z.InProgress), strconv.Itoa(z.Failed))
 	}
 	return t
 }
@@ -56,7 +57,8 @@ func (s *summary) zoneTable() *table.Table {
 func (s *summary) printHosts(text *strings.Builder) {
 	shown := s.Hosts
 	if len(shown) > maxListed {
-		shown = slices.DeleteFunc(slices.Clone(shown), func(h host) bool { return h.State == fleet.Updated && h.Health == "healthy" })
+		fine := func(h host) bool { return h.State == fleet.Updated && h.Health == "healthy" }
+		shown = slices.DeleteFunc(slices.Clone(shown), fine)
 	}
 	t := table.New("ZONE", "HOST", "HEALTH", "STATE", "RELEASE", "DETAIL")
 	for _, h := range shown {
@@ -70,7 +72,8 @@ func (s *summary) printHosts(text *strings.Builder) {
 		if h.Detail != "" {
 			notes = append(notes, h.Detail)
 		}
-		t.Add(census.ZoneLabel(h.Zone), h.Host, h.Health, string(h.State), cmp.Or(h.Release, "-"), strings.Join(notes, "; "))
+		t.Add(fleet.ZoneLabel(h.Zone), h.Host, h.Health, string(h.State), cmp.Or(h.Release, "-"),
+			strings.Join(notes, "; "))
 	}
 	if len(shown) > 0 {
 		_ = t.Write(text, "") // to memory

@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
-	"github.com/stretcher/stretcher/lib/internal/command/pause"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
-	"github.com/stretcher/stretcher/lib/internal/fleet/census"
+	"github.com/stretcher/stretcher/lib/internal/fleet/board"
+	"github.com/stretcher/stretcher/lib/internal/fleet/consul"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/job"
 )
@@ -46,7 +45,7 @@ func (o Options) ReadsStdin() bool { return o.App == "" }
 type watcher struct {
 	Options
 	log *logging.Logger
-	app fleet.App
+	app board.App
 	id  string // of the announcement in question; empty until one is seen
 }
 
@@ -60,7 +59,7 @@ func Run(ctx context.Context, p cli.Process, o Options) int {
 	return cli.ExitOK
 }
 
-func (w *watcher) run(ctx context.Context, p cli.Process) (err error) {
+func (w *watcher) run(ctx context.Context, p cli.Process) error {
 	// With an app, stdin may be anything that was inherited. But in a pipeline, to
 	// look before st-push is done would be to judge the release before this one.
 	if file, ok := p.Stdin.(*os.File); w.App == "" || ok && bringsRecord(file) {
@@ -68,9 +67,11 @@ func (w *watcher) run(ctx context.Context, p cli.Process) (err error) {
 			return err
 		}
 	}
-	if w.app, err = fleet.Connect(w.App); err != nil {
+	client, err := consul.Connect()
+	if err != nil {
 		return err
 	}
+	w.app = board.On(client, w.App)
 	s, err := w.look(ctx)
 	if err == nil && w.Wait {
 		s, err = w.wait(ctx, s)
@@ -106,70 +107,27 @@ func (w *watcher) readRecord(ctx context.Context, p cli.Process) error {
 	case rec.Announcement == nil:
 		return hint.With(errors.New("the release has not been announced"), "give st-push --key or --event")
 	case !manifest.ValidApp(rec.Announcement.App):
-		return hint.With(errors.New("the release was announced, but its manifest has no app, so no host reports on it"), "add app: NAME to the manifest")
+		return hint.With(errors.New("the release was announced, but its manifest has no app, so no host reports on it"),
+			"add app: NAME to the manifest")
 	case w.App != "" && w.App != rec.Announcement.App:
-		return hint.With(fmt.Errorf("the record on stdin is of app %s, not %s", rec.Announcement.App, w.App), "leave out the app's name")
+		return hint.With(fmt.Errorf("the record on stdin is of app %s, not %s", rec.Announcement.App, w.App),
+			"leave out the app's name")
 	}
 	w.App, w.id = rec.Announcement.App, rec.Announcement.ID
 	return nil
 }
 
+// look reads the fleet. The first announcement that it finds is the one that is judged from then on.
 func (w *watcher) look(ctx context.Context) (*summary, error) {
-	v, err := w.app.View(ctx, census.Population{Service: w.Service, Tag: w.Tag, ZoneKey: w.ZoneKey})
+	v, err := w.app.View(ctx, fleet.Population{Service: w.Service, Tag: w.Tag, ZoneKey: w.ZoneKey})
+	if err == nil {
+		err = w.app.CheckKey(ctx, v)
+	}
 	if err != nil {
 		return nil, err
 	}
-	var rewritten string
-	if v.Announcement != nil {
-		if rewritten, err = w.app.Outdated(ctx, v.Announcement); err != nil {
-			return nil, err
-		}
-		if w.id == "" && rewritten == "" {
-			w.id = v.Announcement.ID
-		}
+	if w.id == "" && v.Announcement != nil && v.Rewritten == "" {
+		w.id = v.Announcement.ID
 	}
-	return summarize(w.App, v, w.id, rewritten), nil
-}
-
-// wait returns the last summary, and an error if time ran out before its outcome.
-func (w *watcher) wait(ctx context.Context, s *summary) (*summary, error) {
-	start := time.Now()
-	progress, activity, said := start, s.view.Activity(), ""
-	for s.State == running {
-		if line := s.progress(); line != said {
-			w.log.Infof("%s", line)
-			said = line
-		}
-		if s.view.Activity() != activity || s.decision.Baking {
-			progress, activity = time.Now(), s.view.Activity()
-		}
-		limit, since, why := 10*time.Minute, start, "timed out after"
-		if w.Timeout != nil {
-			limit = time.Duration(*w.Timeout)
-		} else if s.Rollout != nil {
-			limit, since, why = time.Duration(s.Rollout.Timeout)+time.Duration(s.Rollout.Bake), progress, "no progress for"
-		}
-		left := limit - time.Since(since)
-		if limit == 0 {
-			left = time.Hour
-		} else if left <= 0 {
-			return s, s.withRemedy(fmt.Errorf("%s %s: %s", why, limit, s.outstanding()))
-		}
-
-		s.view.Wait(ctx, min(left, time.Minute))
-		_ = pause.For(ctx, time.Duration(len(s.Hosts))*time.Millisecond) // a large fleet changes all the time
-		if err := fleet.Persist(ctx, max(left, time.Second), func() error {
-			next, err := w.look(ctx)
-			if err == nil {
-				s = next
-			}
-			return err
-		}); err != nil {
-			return s, err
-		}
-	}
-	if s.State == complete && w.Tag == "" {
-		_ = w.app.NoteCompletion(ctx, s.view) // the hosts do it too, and this token need not write
-	}
-	return s, nil
+	return summarize(w.App, v, w.id), nil
 }

@@ -2,12 +2,8 @@ package fleet
 
 import (
 	"cmp"
-	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/stretcher/stretcher/lib/internal/fleet/census"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -20,8 +16,8 @@ const (
 	Failed     State = "failed"
 	RolledBack State = "rolled_back"
 	Lost       State = "lost"    // died holding a slot
-	Skipped    State = "skipped" // heard of it, and changed nothing
-	Missing    State = "missing" // has reported nothing of it
+	Skipped    State = "skipped" // heard of the announcement, and changed nothing
+	Missing    State = "missing" // has reported nothing about it
 	Ignored    State = "not_awaited"
 )
 
@@ -33,38 +29,46 @@ func (s State) Busy() bool {
 	return !s.Bad() && s != Updated && s != Skipped && s != Missing && s != Ignored
 }
 
-// Standing is a host that an announcement concerns.
+// Standing is a host that an announcement concerns, and how far it has come.
 type Standing struct {
-	census.Host
-	Report Report
-	State  State
-	Gone   bool // it has left the catalog
+	Host
+	Report   Report
+	State    State
+	Gone     bool // it has left the registry
+	Finished bool // the announcement needs nothing more of it
 }
 
-// Standings judges every host of the population, and any that left it in the midst of this deploy.
-func (v *View) Standings() []Standing {
+// standings judges every host of the population, and any that left it during this deploy.
+func (v *View) standings() []Standing {
 	an := cmp.Or(v.Announcement, new(Announcement))
-	filter := an.Filter
-	if an.keyTrigger() >= 0 { // a key reaches every host, whatever the event does
-		filter = Filter{}
-	}
 	var all []Standing
-	left := maps.Clone(v.Reports)
 	for _, h := range v.Hosts {
-		delete(left, h.Node)
-		s := Standing{Host: h, Report: v.Reports[h.Node]}
-		if s.State = an.stateOf(s.Report); s.State == Missing && (h.Dead && slices.Contains(an.Dead, h.Node) || !filter.admits(h, v.Population.Service)) {
+		r := v.Reports[h.Node]
+		s := Standing{Host: h, Report: r, State: an.stateOf(r)}
+		if s.State == Missing && !an.awaits(h, v.Population) {
 			s.State = Ignored
 		}
+		s.Finished = s.State == Ignored || s.State == Updated && (an.Rollout == nil || !h.Failing)
 		all = append(all, s)
 	}
-	for _, node := range slices.Sorted(maps.Keys(left)) {
-		r := left[node]
-		if state := an.stateOf(r); r.Member == v.Population.String() && (state.Bad() && (r.Admitted || !r.Excused) || state.Busy() || slices.Contains(v.Vanished, node)) {
-			all = append(all, Standing{Host: census.Host{Node: node, Zone: r.Zone, Failing: true}, Report: r, State: state, Gone: true})
+	for _, node := range v.unlisted() {
+		r := v.Reports[node]
+		state := an.stateOf(r)
+		matters := state.Bad() && (r.Admitted || !r.Excused) || state.Busy() || slices.Contains(v.Vanished, node)
+		if matters && r.Population == v.Population.String() {
+			gone := Host{Node: node, Zone: r.Zone, Failing: true}
+			all = append(all, Standing{Host: gone, Report: r, State: state, Gone: true})
 		}
 	}
 	return all
+}
+
+// awaits reports whether a host that has said nothing is expected to deploy.
+func (an *Announcement) awaits(h Host, p Population) bool {
+	if h.Dead && slices.Contains(an.Dead, h.Node) {
+		return false
+	}
+	return an.KeyTrigger() != nil || an.Filter.admits(h, p.Service) // a key reaches every host
 }
 
 func (an *Announcement) stateOf(r Report) State {
@@ -73,7 +77,7 @@ func (an *Announcement) stateOf(r Report) State {
 		return Missing
 	case r.Status == job.Deployed:
 		return Updated
-	case r.Phase == RollingBack && (r.Session != "" || !r.Slot):
+	case r.Phase == RollingBack && (r.Lease != "" || !r.Slot):
 		return State(r.Phase)
 	case r.Failed():
 		return State(r.Status)
@@ -81,25 +85,9 @@ func (an *Announcement) stateOf(r Report) State {
 		return Lost
 	case r.Phase == Done:
 		return Skipped
-	case r.Phase == Waiting && r.Session == "":
+	case r.Phase == Waiting && r.Lease == "":
 		return Missing
 	default:
 		return State(r.Phase)
 	}
-}
-
-// admits is true where it cannot tell, as for a filter on another service.
-func (f Filter) admits(h census.Host, service string) bool {
-	matches := func(pattern, text string) bool {
-		ok, err := regexp.MatchString(pattern, text)
-		return ok || err != nil
-	}
-	return matches(f.Node, h.Node) && (f.Tag == "" || !matches(f.Service, strings.ToLower(service)) ||
-		slices.ContainsFunc(h.Tags, func(tag string) bool { return matches(f.Tag, tag) }))
-}
-
-// Complete reports whether every host that is awaited, and at least one, has deployed the announcement.
-func Complete(standings []Standing) bool {
-	return slices.ContainsFunc(standings, func(s Standing) bool { return s.State == Updated }) &&
-		!slices.ContainsFunc(standings, func(s Standing) bool { return s.Gone || s.State != Updated && s.State != Ignored })
 }

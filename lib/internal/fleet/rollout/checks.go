@@ -3,156 +3,168 @@ package rollout
 import (
 	"context"
 	"fmt"
-	"regexp"
-	"slices"
-	"strings"
 	"sync"
 	"time"
-
-	"github.com/hashicorp/consul/api"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/pause"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
-	"github.com/stretcher/stretcher/lib/internal/fleet/census"
+	"github.com/stretcher/stretcher/lib/internal/fleet/board"
 )
 
-// Consul does not say when a check last ran, and until it runs again it shows the
-// pass of the process that was there before. A check counts as having run when its
-// status changes, when the agent's log says so, or when its interval has gone by.
-
 const (
-	// assumedInterval stands in where neither the interval nor the log is to be had.
+	// assumedInterval is used when the agent gives neither a check's interval nor its runs.
 	assumedInterval = 30 * time.Second
 	// longestInterval is how long a check may take to run at all.
 	longestInterval = 5 * time.Minute
+	// defaultLimit is how long a check gets to pass once it has run, if the manifest has no health.
+	defaultLimit = 30 * time.Second
 )
 
-// checkRan matches what the agent logs of each run, whether or not a threshold keeps the status as it was.
-var checkRan = regexp.MustCompile(`Check (?:status updated|is now|socket connection failed|missed TTL|failed but|passed but)[^:]*: check="?([^"]+?)"?(?: \w+=|$)`)
+// Checks follows the checks of the host's instances after a restart.
+//
+// Consul does not say when a check last ran, and until it runs again it shows the pass of
+// the process that was there before. So a check counts as having run when its status
+// changes, when the agent's log says so, or when its interval and its timeout have gone by.
+type Checks struct {
+	service *service
+	limit   time.Duration
+	start   time.Time
+	stop    context.CancelFunc
+	first   map[string]string // the status that each check had when it was first seen
 
-// Watch follows the host's Consul checks from a restart on.
-type Watch struct {
-	*Member
-	start time.Time
-	stop  context.CancelFunc
-
-	mu      sync.Mutex
-	ran     map[string]time.Time
-	failed  map[string]bool // by the log, its last run was no pass
-	logging bool            // the agent's log is being read
+	mu        sync.Mutex
+	ran       map[string]time.Time // when each check was first known to have run
+	failed    map[string]bool      // the agent's log says that its last run did not pass
+	following bool                 // the agent's log is being read
 }
 
-// Watch must be called once the service has been restarted. It returns nil outside a rollout.
-func (m *Member) Watch(ctx context.Context) *Watch {
-	if m.rule == nil {
+// WatchChecks must be called once the service has been restarted. It returns nil outside a rollout.
+func (p *Participant) WatchChecks(ctx context.Context) *Checks {
+	if p.rule == nil {
 		return nil
 	}
-	w := &Watch{Member: m, start: time.Now(), ran: map[string]time.Time{}, failed: map[string]bool{}}
+	w := &Checks{
+		service: p.service, limit: defaultLimit, start: time.Now(),
+		first: map[string]string{}, ran: map[string]time.Time{}, failed: map[string]bool{},
+	}
+	if h := p.Record.Manifest.Health; h != nil {
+		w.limit = time.Duration(h.Timeout)
+	}
 	ctx, w.stop = context.WithCancel(ctx)
-	go w.readLog(ctx)
+	go w.follow(ctx)
 	return w
 }
 
 // Close ends the watch.
-func (w *Watch) Close() {
+func (w *Checks) Close() {
 	if w != nil {
 		w.stop()
 	}
 }
 
-func (w *Watch) readLog(ctx context.Context) {
-	lines, err := w.app.Consul.Agent().Monitor("debug", ctx.Done(), new(api.QueryOptions).WithContext(ctx))
-	if err != nil {
-		return
-	}
-	for line := range lines { // empty from the end of the stream until ctx ends
+func (w *Checks) follow(ctx context.Context) {
+	defer w.setFollowing(false)
+	w.service.cluster.FollowChecks(ctx, func() { w.setFollowing(true) }, func(id string, passed bool) {
 		w.mu.Lock()
-		w.logging = line != ""
-		if match := checkRan.FindStringSubmatch(strings.TrimSpace(line)); match != nil {
-			w.noteRun(match[1])
-			w.failed[match[1]] = !strings.Contains(line, "status=passing")
-		}
-		w.mu.Unlock()
-		if line == "" {
-			<-ctx.Done()
-		}
-	}
+		defer w.mu.Unlock()
+		w.noteRun(id)
+		w.failed[id] = !passed
+	})
 }
 
-func (w *Watch) noteRun(id string) {
+func (w *Checks) setFollowing(following bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.following = following
+}
+
+func (w *Checks) noteRun(id string) {
 	if w.ran[id].IsZero() {
 		w.ran[id] = time.Now()
 	}
 }
 
-// judge returns when the check is first known to have run, or zero, and whether it has passed since.
-func (w *Watch) judge(c check, first map[string]string) (ran time.Time, passed bool) {
+// judge returns when the check is first known to have run, or zero, and whether it passes now.
+func (w *Checks) judge(c fleet.Check) (ran time.Time, passed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if _, seen := first[c.CheckID]; !seen {
-		first[c.CheckID] = c.Status
+	if _, seen := w.first[c.ID]; !seen {
+		w.first[c.ID] = c.Status
 	}
-	interval, _ := time.ParseDuration(c.Interval)
-	timeout, _ := time.ParseDuration(c.Timeout)
-	if interval <= 0 && !w.logging {
+	interval := c.Interval
+	if interval <= 0 && !w.following {
 		interval = assumedInterval
 	}
-	if c.Type == "alias" || c.Status != first[c.CheckID] || interval > 0 && time.Since(w.start) > interval+max(timeout, time.Second) {
-		w.noteRun(c.CheckID)
+	due := interval > 0 && time.Since(w.start) > interval+max(c.Timeout, time.Second)
+	if due || c.Kind == fleet.Alias || c.Status != w.first[c.ID] {
+		w.noteRun(c.ID)
 	}
-	ran = w.ran[c.CheckID]
-	return ran, !ran.IsZero() && c.Status == api.HealthPassing && (!w.logging || !w.failed[c.CheckID])
+	ran = w.ran[c.ID]
+	return ran, !ran.IsZero() && c.Status == fleet.Passing && (!w.following || !w.failed[c.ID])
 }
 
-// Await returns once every check of the host's instances has run again and passes.
-// If the agent cannot be asked it only warns: that is no verdict on the release.
-func (w *Watch) Await(ctx context.Context) error {
+// Await returns once every check has run again and passes. If the agent
+// cannot be asked it only warns, since that is no verdict on the release.
+func (w *Checks) Await(ctx context.Context) error {
 	if w == nil {
 		return nil
 	}
-	w.Log.Infof("waiting for the Consul checks to pass again")
-	return w.await(ctx, checkLimit(w.Record.Manifest.Health))
+	w.service.log.Infof("waiting for the Consul checks to pass again")
+	return w.await(ctx, w.limit)
 }
 
-func (w *Watch) await(ctx context.Context, limit time.Duration) error {
-	first, begun := map[string]string{}, time.Now()
+// await gives each check limit to pass, counted from its first run.
+func (w *Checks) await(ctx context.Context, limit time.Duration) error {
+	begun := time.Now()
 	for wait := 20 * time.Millisecond; ; wait = min(2*wait, 200*time.Millisecond) {
-		var checks []check
-		var present []string
-		if err := fleet.Persist(ctx, max(limit, brief), func() (err error) {
-			if present, err = w.localInstances(ctx); err == nil {
-				w.instances = slices.Compact(slices.Sorted(slices.Values(append(present, w.instances...))))
-				checks, err = w.localChecks(ctx)
-			}
-			return err
-		}); ctx.Err() != nil {
+		registered, checks, err := w.read(ctx, max(limit, brief))
+		if err != nil && ctx.Err() == nil {
+			w.service.log.Warn(err)
+			return nil
+		}
+		overdue := time.Since(begun) > limit
+		switch {
+		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		} else if err != nil {
-			w.Log.Warn(err)
-			return nil
+		case !registered && overdue: // until then, a service that registers itself may yet do so
+			return fmt.Errorf("this host is no longer an instance of %s", w.service.population)
 		}
-
-		pending := len(present) == 0 // a service that registers itself may not have done so yet
-		if pending && time.Since(begun) > limit {
-			return fmt.Errorf("this host is no longer an instance of %s", w.population)
-		}
-		for _, c := range checks {
-			switch ran, passed := w.judge(c, first); {
-			case census.IsMaintenance(c.CheckID), passed:
-			case ran.IsZero() && time.Since(w.start) > longestInterval:
-				return fmt.Errorf("the Consul check %s has not run within %s", c.CheckID, longestInterval)
-			case !ran.IsZero() && time.Since(ran) > limit && time.Since(begun) > limit:
-				return hint.With(fmt.Errorf("the Consul check %s has not passed within %s", c.CheckID, limit), "health.timeout sets how long it may take")
-			default:
-				pending = true
-			}
-		}
-		if !pending {
-			return nil
+		passed, err := w.allPass(checks, limit, overdue)
+		if err != nil || passed && registered {
+			return err
 		}
 		if err := pause.For(ctx, wait); err != nil {
 			return err
 		}
 	}
+}
+
+func (w *Checks) read(ctx context.Context, patience time.Duration) (registered bool, all []fleet.Check, err error) {
+	err = board.Persist(ctx, patience, func() (err error) {
+		registered, err = w.service.findInstances(ctx)
+		if err == nil {
+			all, err = w.service.checks(ctx)
+		}
+		return err
+	})
+	return registered, all, err
+}
+
+// allPass returns an error for a check whose time is up.
+func (w *Checks) allPass(checks []fleet.Check, limit time.Duration, overdue bool) (bool, error) {
+	all := true
+	for _, c := range checks {
+		switch ran, passed := w.judge(c); {
+		case passed || c.Kind == fleet.Maintenance:
+		case ran.IsZero() && time.Since(w.start) > longestInterval:
+			return false, fmt.Errorf("the Consul check %s has not run within %s", c.ID, longestInterval)
+		case !ran.IsZero() && time.Since(ran) > limit && overdue:
+			err := fmt.Errorf("the Consul check %s has not passed within %s", c.ID, limit)
+			return false, hint.With(err, "health.timeout sets how long it may take")
+		default:
+			all = false
+		}
+	}
+	return all, nil
 }

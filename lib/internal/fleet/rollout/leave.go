@@ -5,12 +5,11 @@ import (
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/fleet"
-	"github.com/stretcher/stretcher/lib/internal/fleet/admission"
-	"github.com/stretcher/stretcher/lib/internal/fleet/census"
+	"github.com/stretcher/stretcher/lib/internal/fleet/board"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// Condition is what a deploy has left of the service.
+// Condition is the state in which a deploy has left the service.
 type Condition int
 
 // The conditions.
@@ -23,133 +22,84 @@ const (
 )
 
 // Leave reports the outcome and gives back the slot. interrupted says that a signal ended the deploy.
-func (m *Member) Leave(ctx context.Context, condition Condition, interrupted bool) {
-	if !m.joined {
+func (p *Participant) Leave(ctx context.Context, condition Condition, interrupted bool) {
+	if p.reporter == nil {
 		return
 	}
-	m.mu.Lock()
-	if m.report.Status != job.Deployed { // as it is when a resumed rollout finds the host updated
-		m.report.Status, m.report.Error = m.Record.Status, m.Record.Reason
-	}
-	if m.Record.Error != nil {
-		m.report.Error = m.Record.Error.Message
-	}
-	m.report.Excused = m.report.Excused || interrupted && condition == Untouched
-	holder, outcome := m.report.Slot, m.report
-	m.mu.Unlock()
+	p.reporter.change(func(r *fleet.Report) {
+		if r.Status != job.Deployed { // it is, when a resumed rollout has found the host updated
+			r.Status, r.Error = p.Record.Status, p.Record.Reason
+		}
+		if p.Record.Error != nil {
+			r.Error = p.Record.Error.Message
+		}
+		r.Excused = r.Excused || interrupted && condition == Untouched
+	})
+	outcome := p.reporter.current()
 
-	patience := time.Duration(0)
-	if holder {
-		patience = time.Duration(m.rule.Timeout)
-		m.recover(ctx, condition, patience)
-	} else if condition == Proven && len(m.instances) > 0 {
-		m.Log.Warn(m.undrain(ctx, m.instances))
-	}
-
-	m.mu.Lock()
-	m.report.Phase, m.report.Slot = fleet.Done, false
-	m.mu.Unlock()
-	if !holder {
+	var patience time.Duration
+	if outcome.Slot {
+		patience = time.Duration(p.rule.Timeout)
+		p.returnToService(ctx, condition, patience)
+	} else {
+		if condition == Proven {
+			p.Log.Warn(p.service.undrain(ctx, p.service.instances))
+		}
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, 2*brief)
 		defer cancel()
 	}
-	err := fleet.Persist(ctx, patience, func() error { return m.put(ctx) })
-	if m.session != nil {
-		m.session.stop()
-		if id := m.sessionID(); id != "" && err == nil {
-			m.destroy(ctx, id)
-		}
-	}
+	err := p.reporter.finish(ctx, patience)
 	if err == nil && (outcome.Status == job.Deployed || outcome.Failed() || outcome.Crashed) {
-		err = m.conclude(ctx)
+		err = p.conclude(ctx, outcome.Announcement)
 	}
-	m.Log.Warn(err)
+	p.Log.Warn(err)
 }
 
-// recover makes Consul tell the truth about this host before its slot is free.
-func (m *Member) recover(ctx context.Context, condition Condition, patience time.Duration) {
-	// Only a release that has proved itself may lift what an earlier failure has left.
-	lift := m.instances
+// returnToService lifts the drain if the host is fit for traffic,
+// and has the registry tell the truth about the host before its slot is free.
+func (p *Participant) returnToService(ctx context.Context, condition Condition, patience time.Duration) {
+	// Only a release that has proved itself may lift a drain that an earlier failure has left.
+	lift := p.service.instances
 	if condition == Untouched || condition == Unchanged {
-		lift = m.drained
+		lift = p.service.drained
 	}
-	if condition != Untouched && condition != Proven {
-		m.Phase(fleet.Checking) // with the failure, so that the fleet halts meanwhile
-		w := m.Watch(ctx)
-		defer w.Close()
-		if condition == Broken {
-			_ = w.await(ctx, 0) // it is enough that they have run
-		}
-		if condition == Broken || w.Await(ctx) != nil {
-			lift = nil
-		}
+	if condition != Untouched && condition != Proven && !p.servesAfterFailure(ctx, condition) {
+		lift = nil
 	}
 	if len(lift) > 0 {
-		m.Log.Warn(fleet.Persist(ctx, patience, func() error { return m.undrain(ctx, lift) }))
-	} else if m.rule.Drain != nil {
-		m.Log.Warnf("this host stays drained until a deploy succeeds on it")
+		p.Log.Warn(board.Persist(ctx, patience, func() error { return p.service.undrain(ctx, lift) }))
+	} else if p.rule.Drain != nil {
+		p.Log.Warnf("this host stays drained until a deploy succeeds on it")
 	}
-	m.awaitCatalog(ctx)
+	p.service.awaitRegistry(ctx)
 }
 
-// conclude records what this host's outcome has decided, as no one else may be left to.
-func (m *Member) conclude(ctx context.Context) error {
-	// While a host still waits, nothing is complete, and the leader sees to any halt.
-	if v, err := m.app.Glance(ctx, m.node); err != nil || v.Leader != "" {
-		return err
+// servesAfterFailure waits until the checks have run again, so that they show what the failure has done.
+func (p *Participant) servesAfterFailure(ctx context.Context, condition Condition) bool {
+	p.Phase(fleet.Checking) // carries the failure, so that the fleet halts meanwhile
+	checks := p.WatchChecks(ctx)
+	defer checks.Close()
+	if condition == Broken {
+		_ = checks.await(ctx, 0) // it is enough that they have run
+		return false
 	}
-	v, err := m.app.View(ctx, census.Population{})
-	if err != nil || v.Announcement == nil || v.Announcement.ID != m.report.Announcement {
-		return err
-	}
-	if v.Announcement.Rollout != nil && v.Announcement.Halted == "" {
-		if reason := admission.Decide(v, "").Halt; reason != "" {
-			return m.app.Halt(ctx, v.Announcement.ID, reason, false)
-		}
-	}
-	return m.app.NoteCompletion(ctx, v)
+	return checks.Await(ctx) == nil
 }
 
-// Tell reports an outcome that was reached without the fleet: that of a deploy by hand,
-// or of an event that is now replayed, if Consul missed it then. It holds up nothing for long.
-func (m *Member) Tell(ctx context.Context, status job.Status, replayed bool) {
-	if manifest := m.Record.Manifest; manifest == nil || manifest.App == "" {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, brief)
-	defer cancel()
-	if err := m.tell(ctx, status, replayed); err != nil {
-		m.Log.Warnf("not reporting this deploy: %v", err)
-	}
-}
-
-func (m *Member) tell(ctx context.Context, status job.Status, replayed bool) error {
-	if err := m.connect(ctx); err != nil {
+// conclude records the halt or the completion that this host's outcome has caused,
+// since no other host may be left to do it.
+func (p *Participant) conclude(ctx context.Context, id string) error {
+	// While there is a leader, a host still waits: nothing is complete, and the leader sees to any halt.
+	if v, err := p.app.Glance(ctx, p.service.node); err != nil || v.Leader != "" {
 		return err
 	}
-	before, err := m.app.Report(ctx, m.node)
-	if err != nil {
+	v, err := p.app.View(ctx, fleet.Population{})
+	if err != nil || v.Announcement == nil || v.Announcement.ID != id {
 		return err
 	}
-	m.report = fleet.Report{Release: m.Record.Release, Phase: fleet.Done, Status: status}
-	if replayed {
-		current, id, err := m.app.Join(ctx, m.Record)
-		if told := before.Phase == fleet.Done && (before.Announcement == id || before.Announcement == ""); err != nil || id != current.ID || told {
-			return err
-		}
-		if m.report.Announcement = id; before.Announcement == id {
-			m.report.Member, m.report.Admitted, m.report.Canary, m.report.Excused = before.Member, before.Admitted, before.Canary, before.Excused
-			m.report.Zone = before.Zone
-		}
+	if o := v.Outcome(id); o.Verdict == fleet.Halted && v.Announcement.Halted == "" {
+		return p.app.Halt(ctx, id, o.Reason, false)
 	}
-	if status == job.Deployed && len(m.instances) > 0 {
-		if err := m.undrain(ctx, m.instances); err != nil {
-			return err
-		}
-	}
-	if err := m.put(ctx); err != nil || !replayed {
-		return err
-	}
-	return m.conclude(ctx)
+	return p.app.NoteCompletion(ctx, v)
 }

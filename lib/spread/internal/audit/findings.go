@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/stretcher/stretcher/lib/internal/fleet/census"
+	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/spread/internal/placement"
 )
 
@@ -140,7 +140,7 @@ func (r *Report) blockedDomain(c *Check) string {
 	least := c.Minimum(c.Counts)
 	holding := slices.DeleteFunc(slices.Clone(c.Blocked), func(domain string) bool { return c.Counts[domain] > least })
 	return fmt.Sprintf("the minimum is held at %d by %s, where the nodes are cordoned, tainted or ruled out, "+
-		"so no further pod fits anywhere", least, census.Some(holding))
+		"so no further pod fits anywhere", least, table.Some(holding))
 }
 
 func (r *Report) unfinished(c *Check) string {

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/stretcher/stretcher/lib/internal/fleet/census"
+	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
 	"github.com/stretcher/stretcher/lib/spread/internal/placement"
 )
@@ -172,7 +172,7 @@ func (r *Report) roll(i int) Step {
 	case skew > int(rule.MaxSkew):
 		message += fmt.Sprintf("the rollout places every pod, but can end at skew %d, so audit again", skew)
 	default:
-		message += "the rollout places every pod, and ends within maxSkew over " + census.Some(rule.Domains)
+		message += "the rollout places every pod, and ends within maxSkew over " + table.Some(rule.Domains)
 	}
 	return Step{"roll", message, []string{r.PatchCommand()}}
 }
@@ -289,7 +289,7 @@ func either(domains []string) string {
 	if len(domains) <= 3 {
 		return strings.Join(domains, " or ")
 	}
-	return "one of " + census.Some(domains)
+	return "one of " + table.Some(domains)
 }
 
 // describeLanding says where the replacement of a pod in the domain from may go.

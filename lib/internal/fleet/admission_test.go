@@ -1,4 +1,4 @@
-package admission_test
+package fleet_test
 
 import (
 	"flag"
@@ -9,8 +9,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stretcher/stretcher/lib/internal/fleet"
-	"github.com/stretcher/stretcher/lib/internal/fleet/admission"
-	"github.com/stretcher/stretcher/lib/internal/fleet/census"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -25,9 +23,13 @@ type world struct {
 }
 
 func newWorld(t *rapid.T, smallestZone int) *world {
+	limits := []job.Limit{
+		{N: 1}, {N: 2}, {N: 5}, {N: 10, Percent: true}, {N: 50, Percent: true}, {N: 100, Percent: true},
+	}
 	rule := &job.Rollout{
-		MaxUnavailable: rapid.SampledFrom([]job.Limit{{N: 1}, {N: 2}, {N: 5}, {N: 10, Percent: true}, {N: 50, Percent: true}, {N: 100, Percent: true}}).Draw(t, "max_unavailable"),
-		Canary:         rapid.IntRange(0, 3).Draw(t, "canary"), MaxFailures: rapid.IntRange(0, 2).Draw(t, "max_failures"),
+		MaxUnavailable: rapid.SampledFrom(limits).Draw(t, "max_unavailable"),
+		Canary:         rapid.IntRange(0, 3).Draw(t, "canary"),
+		MaxFailures:    rapid.IntRange(0, 2).Draw(t, "max_failures"),
 	}
 	if least := rapid.IntRange(-1, 2).Draw(t, "min_healthy_per_zone"); least >= 0 {
 		rule.MinHealthyPerZone = new(least)
@@ -36,7 +38,7 @@ func newWorld(t *rapid.T, smallestZone int) *world {
 	w := &world{View: &fleet.View{Reports: map[string]fleet.Report{}}, t: t, rule: rule, slots: map[string]bool{}}
 	for _, zone := range []string{"", "a", "b"}[:rapid.IntRange(1, 3).Draw(t, "zones")] {
 		for i := range rapid.IntRange(max(smallestZone, 1), 5).Draw(t, "hosts") {
-			w.Hosts = append(w.Hosts, census.Host{Node: fmt.Sprint(zone, "-", i), Zone: zone})
+			w.Hosts = append(w.Hosts, fleet.Host{Node: fmt.Sprint(zone, "-", i), Zone: zone})
 		}
 	}
 	w.announce()
@@ -46,27 +48,31 @@ func newWorld(t *rapid.T, smallestZone int) *world {
 func (w *world) announce() {
 	w.serial++
 	w.failures = 0
-	w.Announcement = &fleet.Announcement{Known: fleet.Known{ID: fmt.Sprint(w.serial), Release: "r"}, Rollout: w.rule}
+	identity := fleet.Identity{ID: fmt.Sprint(w.serial), Release: "r"}
+	w.Announcement = &fleet.Announcement{Identity: identity, Rollout: w.rule}
 	for node := range w.slots {
-		if w.Reports[node].Session == "" {
+		if w.Reports[node].Lease == "" {
 			delete(w.slots, node)
 		}
 	}
 }
 
-func (w *world) arrive(h *census.Host) {
+func (w *world) arrive(h *fleet.Host) {
 	if r := w.Reports[h.Node]; r.Announcement != w.Announcement.ID && !w.slots[h.Node] {
-		w.Reports[h.Node] = fleet.Report{Announcement: w.Announcement.ID, Release: "r", Phase: fleet.Waiting, Status: job.Pending, Session: "s"}
+		w.Reports[h.Node] = fleet.Report{
+			Announcement: w.Announcement.ID, Release: "r", Phase: fleet.Waiting, Status: job.Pending, Lease: h.Node,
+		}
 	}
 }
 
 // end finishes a holder's deploy: with a status, or by its death if that is pending.
-func (w *world) end(h *census.Host, status job.Status) {
+func (w *world) end(h *fleet.Host, status job.Status) {
 	r := w.Reports[h.Node]
-	if !r.Slot || r.Session == "" {
+	if !r.Slot || r.Lease == "" {
 		return
 	}
-	if r.Session = ""; status != job.Pending {
+	r.Lease = ""
+	if status != job.Pending {
 		r.Status, r.Phase, r.Slot, h.Failing = status, fleet.Done, false, status == job.Failed
 	}
 	current := r.Announcement == w.Announcement.ID
@@ -89,11 +95,11 @@ func (w *world) available(zone *string) (n int) {
 }
 
 // fits says, by the manual's words, whether one more healthy host may go.
-func (w *world) fits(h census.Host) bool {
+func (w *world) fits(h fleet.Host) bool {
 	least := 1
 	if w.rule.MinHealthyPerZone != nil {
 		least = *w.rule.MinHealthyPerZone
-	} else if !slices.ContainsFunc(w.Hosts, func(o census.Host) bool { return o.Zone == h.Zone && o.Node != h.Node }) {
+	} else if !slices.ContainsFunc(w.Hosts, func(o fleet.Host) bool { return o.Zone == h.Zone && o.Node != h.Node }) {
 		least = 0
 	}
 	limit := w.rule.MaxUnavailable.N
@@ -104,18 +110,21 @@ func (w *world) fits(h census.Host) bool {
 }
 
 // decide applies one decision, and checks it.
-func (w *world) decide() admission.Decision {
-	d := admission.Decide(w.View, rapid.SampledFrom(w.Hosts).Draw(w.t, "leader").Node)
+func (w *world) decide() fleet.Decision {
+	w.Leader = rapid.SampledFrom(w.Hosts).Draw(w.t, "leader").Node
+	d := w.Decide()
 	if w.failures > w.rule.MaxFailures && d.Halt == "" {
 		w.t.Fatalf("%d failures did not halt it", w.failures)
 	}
-	if w.Announcement.Halted = d.Halt; d.Halt != "" && len(d.Grants) > 0 {
+	w.Announcement.Halted = d.Halt
+	if d.Halt != "" && len(d.Grants) > 0 {
 		w.t.Fatal("granted while halted")
 	}
 	gated := w.rule.Canary > 0 && !w.Announcement.Baked
-	anyHealthy := slices.ContainsFunc(w.Hosts, census.Host.Healthy)
+	anyHealthy := slices.ContainsFunc(w.Hosts, fleet.Host.Healthy)
 	for _, g := range d.Grants {
-		h, r := w.Hosts[slices.IndexFunc(w.Hosts, func(h census.Host) bool { return h.Node == g.Node })], w.Reports[g.Node]
+		h, _ := w.Host(g.Node)
+		r := w.Reports[g.Node]
 		switch {
 		case r.Phase != fleet.Waiting || r.Announcement != w.Announcement.ID:
 			w.t.Fatalf("%s was not waiting", g.Node)
@@ -132,7 +141,7 @@ func (w *world) decide() admission.Decision {
 	for _, h := range w.Hosts {
 		switch r := w.Reports[h.Node]; {
 		case r.Announcement != w.Announcement.ID:
-		case r.Canary && r.Slot && r.Session != "":
+		case r.Canary && r.Slot && r.Lease != "":
 			running++
 		case r.Phase != fleet.Waiting:
 		case d.Waits[h.Node] == "":
@@ -199,24 +208,29 @@ func TestAGoodReleaseReachesEveryHostHoweverManyAreDown(t *testing.T) {
 				w.end(&w.Hosts[i], job.Deployed)
 			}
 		}
-		if !fleet.Complete(w.Standings()) {
-			t.Fatalf("stuck: %+v", admission.Decide(w.View, ""))
+		if w.Outcome("").Verdict != fleet.Complete {
+			t.Fatalf("stuck: %+v", w.Decide())
 		}
 	})
 }
 
 func TestAHostThatLeavesTheCatalogStillCountsInItsZone(t *testing.T) {
 	for name, other := range map[string]fleet.Report{
-		"restarting": {Phase: fleet.Deploying, Admitted: true, Slot: true, Session: "s"},
+		"restarting": {Phase: fleet.Deploying, Admitted: true, Slot: true, Lease: "s"},
 		"crashed":    {Phase: fleet.Done, Admitted: true, Status: job.Deployed},
 	} {
 		other.Announcement, other.Zone = "1", "a"
-		d := admission.Decide(&fleet.View{
-			Announcement: &fleet.Announcement{Known: fleet.Known{ID: "1"}, Rollout: &job.Rollout{MaxUnavailable: job.Limit{N: 2}}},
-			Hosts:        []census.Host{{Node: "a1", Zone: "a"}},
-			Reports:      map[string]fleet.Report{"a1": {Announcement: "1", Phase: fleet.Waiting, Session: "s"}, "a2": other},
-			Vanished:     map[string][]string{"crashed": {"a2"}}[name],
-		}, "")
+		v := &fleet.View{
+			Announcement: &fleet.Announcement{
+				Identity: fleet.Identity{ID: "1"}, Rollout: &job.Rollout{MaxUnavailable: job.Limit{N: 2}},
+			},
+			Hosts: []fleet.Host{{Node: "a1", Zone: "a"}},
+			Reports: map[string]fleet.Report{
+				"a1": {Announcement: "1", Phase: fleet.Waiting, Lease: "s"}, "a2": other,
+			},
+			Vanished: map[string][]string{"crashed": {"a2"}}[name],
+		}
+		d := v.Decide()
 		if want := "zone a has 1 available, and must keep 1"; d.Waits["a1"] != want {
 			t.Errorf("%s: got %+v, want a1 to wait: %s", name, d, want)
 		}

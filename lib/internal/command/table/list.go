@@ -1,0 +1,15 @@
+package table
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Some lists the first few names on one line, and counts the rest.
+func Some(names []string) string {
+	const most = 8
+	if len(names) > most {
+		return strings.Join(names[:most], ", ") + " and " + strconv.Itoa(len(names)-most) + " more"
+	}
+	return strings.Join(names, ", ")
+}

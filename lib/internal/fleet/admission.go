@@ -1,0 +1,170 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/stretcher/stretcher/lib/internal/command/table"
+	"github.com/stretcher/stretcher/lib/job"
+)
+
+// Decision says which waiting hosts may have a slot now, and why the others may not.
+type Decision struct {
+	Halt   string // why the rollout is halted, or must be
+	Grants []Grant
+	Waits  map[string]string // by node: why each other waiter waits
+	// Baking says that the canaries are done and healthy, and only time has to pass.
+	Baking bool
+	// Blockers are unavailable hosts that leave no room to go on, while no deploy is under way.
+	Blockers []string
+}
+
+// Decide grants as many slots as the limits allow. The announcement must have a rollout.
+func (v *View) Decide() Decision {
+	d := Decision{Halt: cmp.Or(v.Announcement.Halted, v.tooManyFailures()), Waits: map[string]string{}}
+	wait := "not in the catalog as an instance of " + v.Population.String() // unless admit finds it there
+	if d.Halt != "" {
+		wait = "the rollout is halted"
+	}
+	for node, r := range v.Reports {
+		if v.isWaiting(r) {
+			d.Waits[node] = wait
+		}
+	}
+	if d.Halt == "" {
+		v.admit(&d)
+	}
+	return d
+}
+
+func (v *View) admit(d *Decision) {
+	room, canaries, anyHealthy := v.capacity(), v.canaries(), v.anyHealthy()
+	unproven := v.Announcement.Rollout.Canary > 0 && !v.Announcement.Baked
+	d.Baking = unproven && canaries.have > 0 && canaries.have >= canaries.wanted && !canaries.deploying
+	full := false
+	for _, h := range v.queue() {
+		// A host that is down costs nothing to deploy, and proves nothing while others are up.
+		g := Grant{Node: h.Node, Zone: h.Zone, Excused: !h.Healthy() && anyHealthy}
+		g.Canary = unproven && !g.Excused
+		var refusal string
+		switch {
+		case g.Canary && d.Baking:
+			refusal = "the canaries are baking"
+		case g.Canary && canaries.have >= canaries.wanted:
+			refusal = "the canaries go first"
+		case h.Healthy():
+			refusal = room.take(h)
+			full = full || refusal != ""
+		}
+		if refusal != "" {
+			d.Waits[h.Node] = refusal
+			continue
+		}
+		delete(d.Waits, h.Node)
+		d.Grants = append(d.Grants, g)
+		if g.Canary {
+			canaries.have++
+		}
+	}
+	if full && len(d.Grants) == 0 && !v.anyWorking() {
+		d.Blockers = room.unavailable
+	}
+}
+
+func (v *View) isCurrent(r Report) bool { return r.Announcement == v.Announcement.ID }
+
+func (v *View) isWaiting(r Report) bool {
+	return v.isCurrent(r) && r.Phase == Waiting && r.Lease != "" && !r.Slot
+}
+
+func (v *View) anyHealthy() bool { return slices.ContainsFunc(v.Hosts, Host.Healthy) }
+
+func (v *View) anyWorking() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(v.Reports)), Report.Working)
+}
+
+// queue returns the waiters in the order of admission: those that are down, then one from
+// each zone in turn, and last the leader, so that it can go on granting slots.
+func (v *View) queue() []Host {
+	var waiters []Host
+	rank, queued := map[string]int{}, map[string]int{}
+	for _, h := range slices.Backward(v.Hosts) {
+		r := v.Reports[h.Node]
+		if !v.isWaiting(r) {
+			continue
+		}
+		waiters = append(waiters, h)
+		switch {
+		case !h.Healthy():
+			rank[h.Node] = len(v.Hosts) + 1
+		case r.Lease != v.Leader: // the zone with the longest queue needs the most turns
+			queued[h.Zone]++
+			rank[h.Node] = queued[h.Zone]
+		}
+	}
+	slices.SortFunc(waiters, func(a, b Host) int {
+		return cmp.Or(cmp.Compare(rank[b.Node], rank[a.Node]), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Node, b.Node))
+	})
+	return waiters
+}
+
+type canaryCount struct {
+	have      int  // deploying, or healthy on this release
+	wanted    int  // the manifest's number, or fewer if the fleet cannot supply it
+	deploying bool // one of them is not done yet
+}
+
+func (v *View) canaries() canaryCount {
+	var c canaryCount
+	for _, r := range v.Reports {
+		if v.isCurrent(r) && r.Canary && r.Working() && !r.Failed() {
+			c.have++
+			c.deploying = true
+		}
+	}
+	candidates, anyHealthy := 0, v.anyHealthy()
+	for _, h := range v.Hosts {
+		r := v.Reports[h.Node]
+		switch {
+		case !v.isCurrent(r) || r.Phase == Staging || r.Phase == Waiting:
+			if h.Healthy() || !anyHealthy && !h.Dead {
+				candidates++
+			}
+		case r.Canary && !r.Slot && v.Announcement.stateOf(r) == Updated && h.Healthy():
+			c.have++
+		}
+	}
+	c.wanted = min(v.Announcement.Rollout.Canary, c.have+candidates)
+	return c
+}
+
+// tooManyFailures names the failures that count against the release, if there are more than max_failures.
+func (v *View) tooManyFailures() string {
+	hosts := map[string]Host{}
+	for _, h := range v.Hosts {
+		hosts[h.Node] = h
+	}
+	anyHealthy := v.anyHealthy()
+	var failures []string
+	for _, node := range slices.Sorted(maps.Keys(v.Reports)) {
+		r := v.Reports[node]
+		h, listed := hosts[node]
+		switch {
+		case !v.isCurrent(r):
+		case r.Crashed, r.Lost() && !r.Excused:
+			failures = append(failures, node+" died while deploying")
+		case r.Excused:
+		case r.Failed() && (r.Admitted || listed && (h.Healthy() || !anyHealthy)):
+			failures = append(failures, node+" failed")
+		case r.Canary && !r.Slot && r.Status == job.Deployed && !v.Announcement.Baked && (h.Failing || !listed):
+			failures = append(failures, "canary "+node+" did not stay healthy")
+		}
+	}
+	most := v.Announcement.Rollout.MaxFailures
+	if len(failures) <= most {
+		return ""
+	}
+	return fmt.Sprintf("%s (max_failures is %d)", table.Some(failures), most)
+}

@@ -1,0 +1,58 @@
+// Package board keeps the documents that an app's hosts share on a fleet.Board:
+//
+//	stretcher/v1/APP/control/announcement   the release that all should have
+//	stretcher/v1/APP/control/leader         locked by the waiter that grants slots
+//	stretcher/v1/APP/hosts/NODE             each host's report
+//	stretcher/v1/APP/completed              the releases that reached every host
+package board
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/fleet"
+)
+
+// Prefix starts every key of every app.
+const Prefix = "stretcher/v1/"
+
+const (
+	controlPrefix   = "control/"
+	announcementKey = controlPrefix + "announcement"
+	leaderKey       = controlPrefix + "leader"
+	reportPrefix    = "hosts/"
+	completedKey    = "completed"
+)
+
+// App is one app's documents, and the registry of its hosts.
+type App struct {
+	Name     string
+	Board    fleet.Board
+	Registry fleet.Registry
+}
+
+// On returns an app on a cluster.
+func On(cluster fleet.Cluster, name string) App {
+	return App{Name: name, Board: cluster, Registry: cluster}
+}
+
+func (a App) key(name string) string { return Prefix + a.Name + "/" + name }
+
+type document interface {
+	fleet.Announcement | fleet.Report | completed
+}
+
+func encode[T document](doc T) []byte {
+	data, _ := json.Marshal(doc) // cannot fail: it has only plain fields
+	return data
+}
+
+func decode[T document](entry fleet.Entry) (T, error) {
+	var doc T
+	if err := json.Unmarshal(entry.Value, &doc); err != nil {
+		err = fmt.Errorf("read the Consul key %s: %w", entry.Key, err)
+		return doc, hint.With(err, "delete it with consul kv delete")
+	}
+	return doc, nil
+}

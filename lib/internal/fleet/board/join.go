@@ -1,0 +1,65 @@
+package board
+
+import (
+	"context"
+	"time"
+
+	"github.com/stretcher/stretcher/lib/internal/command/pause"
+	"github.com/stretcher/stretcher/lib/internal/fleet"
+	"github.com/stretcher/stretcher/lib/job"
+)
+
+// fillTime is how long st-push gets to write down the ID of an event that it has just fired.
+const fillTime = 3 * time.Second
+
+// Join finds the announcement that a job belongs to, and makes it if this host is the
+// first to hear of it. It returns the current announcement, and the ID of the job's own.
+// The two differ if the job has been superseded.
+func (a App) Join(ctx context.Context, rec *job.Record) (current *fleet.Announcement, id string, err error) {
+	trigger, start := fleet.TriggerOf(rec), time.Now()
+	for settled := false; !settled && err == nil; {
+		err = untilNoConflict(ctx, func() (err error) {
+			current, err = a.Announcement(ctx)
+			if err != nil {
+				return err
+			}
+			if current == nil {
+				return a.replace(ctx, nil, announcementFor(rec))
+			}
+			id, settled = current.Find(trigger, rec.Release)
+			if !settled {
+				settled, err = a.place(ctx, current, rec, time.Since(start))
+			}
+			return err
+		})
+	}
+	return current, id, err
+}
+
+// place deals with a trigger that no announcement lists. Unless the job is
+// superseded, the caller reads the announcement again.
+func (a App) place(
+	ctx context.Context, current *fleet.Announcement, rec *job.Record, waited time.Duration,
+) (superseded bool, err error) {
+	trigger, now := fleet.TriggerOf(rec), time.Now()
+	expected := fleet.Identified(trigger) && current.FillIn(trigger)
+	switch {
+	case expected && waited < fillTime:
+		return false, pause.For(ctx, 50*time.Millisecond)
+	case current.Release == rec.Release && (expected || current.Adopt(trigger, now)):
+		return false, a.save(ctx, current)
+	case !expected && fleet.Identified(trigger) && current.NewerThan(trigger, now):
+		return true, nil
+	default:
+		return false, a.replace(ctx, current, announcementFor(rec))
+	}
+}
+
+// announcementFor is the announcement of a release that did not come through st-push.
+func announcementFor(rec *job.Record) *fleet.Announcement {
+	return &fleet.Announcement{
+		Identity:    fleet.Identity{Release: rec.Release, Triggers: []job.Event{fleet.TriggerOf(rec)}},
+		ManifestURL: rec.ManifestURL,
+		Rollout:     rec.Manifest.Rollout,
+	}
+}

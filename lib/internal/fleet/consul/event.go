@@ -1,0 +1,44 @@
+package consul
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/hashicorp/consul/api"
+
+	"github.com/stretcher/stretcher/lib/internal/fleet"
+)
+
+// maxEvent is what the envelope leaves of a gossiped message's 512 bytes. The name is in it twice.
+const maxEvent = 380
+
+// ErrEventTooLong reports an event that Consul cannot carry.
+var ErrEventTooLong = errors.New("the event is too long")
+
+// Event is a Consul user event.
+type Event struct {
+	Name, Payload string
+	Filter        fleet.Filter
+}
+
+// Fits reports whether the event is short enough for gossip.
+func (e Event) Fits() bool {
+	return len(e.Name+e.Name+e.Payload+e.Filter.Node+e.Filter.Service+e.Filter.Tag) <= maxEvent
+}
+
+// Fire sends an event, and returns its ID.
+func (c *Client) Fire(ctx context.Context, e Event) (id string, err error) {
+	event := &api.UserEvent{
+		Name: e.Name, Payload: []byte(e.Payload),
+		NodeFilter: e.Filter.Node, ServiceFilter: e.Filter.Service, TagFilter: e.Filter.Tag,
+	}
+	err = call(ctx, "fire the event "+e.Name, func(q *api.QueryOptions) (err error) {
+		id, _, err = c.api.Event().Fire(event, writing(q))
+		if err != nil && strings.Contains(err.Error(), "exceeds") {
+			return ErrEventTooLong
+		}
+		return err
+	})
+	return id, err
+}

@@ -1,0 +1,90 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/stretcher/stretcher/lib/internal/command/table"
+)
+
+// Verdict is what has become of an announcement.
+type Verdict string
+
+// The verdicts.
+const (
+	Running    Verdict = "running"
+	Complete   Verdict = "complete"
+	Broken     Verdict = "failed"
+	Halted     Verdict = "halted"
+	Superseded Verdict = "superseded"
+)
+
+// Outcome is the verdict on an announcement, with all that it rests on.
+type Outcome struct {
+	Verdict Verdict
+	Reason  string // empty if it is complete, or running as it should
+
+	Standings         []Standing
+	Expected, Updated int      // the hosts that are awaited, and those of them that have the release
+	Decision          Decision // empty without a rollout
+}
+
+// Outcome judges the announcement with this ID, or the current one if id is empty.
+// It is the only place that decides whether a release is complete or halted.
+func (v *View) Outcome(id string) Outcome {
+	an := cmp.Or(v.Announcement, new(Announcement))
+	o := Outcome{Standings: v.standings()}
+	if an.Rollout != nil {
+		o.Decision = v.Decide()
+	}
+	o.Expected = len(o.Hosts(func(s Standing) bool { return s.State != Ignored }))
+	o.Updated = len(o.Hosts(func(s Standing) bool { return s.State == Updated }))
+	if id != "" && id != an.ID {
+		o.Verdict, o.Reason = Superseded, "release "+cmp.Or(an.Release, "(none)")+" has been announced since"
+	} else {
+		o.Verdict, o.Reason = v.judge(an, o)
+	}
+	return o
+}
+
+func (v *View) judge(an *Announcement, o Outcome) (Verdict, string) {
+	unfinished := o.Hosts(func(s Standing) bool { return !s.Finished })
+	bad := o.Hosts(func(s Standing) bool { return s.State.Bad() || s.State == Skipped })
+	switch {
+	case o.Expected == 0 && len(o.Standings) > 0:
+		return Broken, "no host is expected: every host of " + v.Population.String() +
+			" was dead or left out by the event's filters"
+	case o.Expected == 0:
+		return Broken, "no host is expected: " + v.Population.String() + " has no live instance in Consul"
+	case an.ID == "":
+		return Running, "no host has reported an announcement yet"
+	case v.Rewritten != "":
+		return Running, "the key " + v.Rewritten + " has been written since, and no host has reported that yet"
+	case len(unfinished) == 0:
+		return Complete, ""
+	case o.Decision.Halt != "":
+		return Halted, o.Decision.Halt
+	// A rollout goes on past the failures that it tolerates, so its verdict waits for its end.
+	case len(bad) > 0 && (an.Rollout == nil || len(bad) == len(unfinished)):
+		return Broken, "release " + an.Release + " failed on " + table.Some(bad)
+	default:
+		return Running, ""
+	}
+}
+
+// Hosts returns the names of the hosts that match.
+func (o Outcome) Hosts(match func(Standing) bool) []string {
+	var names []string
+	for _, s := range o.Standings {
+		if match(s) {
+			names = append(names, s.Node)
+		}
+	}
+	return names
+}
+
+// Everywhere reports whether the release is complete, and no filter has kept it from a live host.
+func (o Outcome) Everywhere() bool {
+	filtered := slices.ContainsFunc(o.Standings, func(s Standing) bool { return s.State == Ignored && !s.Dead })
+	return o.Verdict == Complete && !filtered
+}

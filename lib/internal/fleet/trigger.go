@@ -1,0 +1,91 @@
+package fleet
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/stretcher/stretcher/lib/job"
+)
+
+// lateWindow is how long an event's LTime is trusted for ordering. It starts again in a rebuilt cluster.
+const lateWindow = 5 * time.Minute
+
+// Identified reports whether a trigger can be told from others. A bare URL on stdin cannot.
+func Identified(e job.Event) bool { return e.ID != "" || e.LTime != 0 }
+
+// TriggerOf returns what started a job. All triggers without an identity count as stdin.
+func TriggerOf(rec *job.Record) job.Event {
+	if rec.Event != nil && Identified(*rec.Event) {
+		return *rec.Event
+	}
+	return job.Event{Source: job.Stdin}
+}
+
+func sameChannel(a, b job.Event) bool { return a.Source == b.Source && a.Name == b.Name }
+
+func (i Identity) carriedBy(e job.Event, release string) bool {
+	return Identified(e) && slices.ContainsFunc(i.Triggers, func(t job.Event) bool {
+		return sameChannel(t, e) && t.ID == e.ID && (e.ID != "" || t.LTime == e.LTime && i.Release == release)
+	})
+}
+
+// Find returns the ID of the announcement, this or a past one, that a trigger belongs to.
+// A bare URL belongs to this one if it leads to the same release.
+func (an *Announcement) Find(e job.Event, release string) (id string, found bool) {
+	if an.carriedBy(e, release) || !Identified(e) && an.Release == release {
+		return an.ID, true
+	}
+	for _, past := range an.Past {
+		if past.carriedBy(e, release) {
+			return past.ID, true
+		}
+	}
+	return "", false
+}
+
+// Concerns reports whether a job is for this announcement's release, and does not announce it anew.
+func (an *Announcement) Concerns(rec *job.Record) bool {
+	_, known := an.Find(TriggerOf(rec), rec.Release)
+	return known && an.Release == rec.Release
+}
+
+// FillIn gives its ID to a trigger that was about to be sent, and reports whether there was one.
+func (i *Identity) FillIn(e job.Event) bool {
+	at := slices.IndexFunc(i.Triggers, func(t job.Event) bool { return !Identified(t) && sameChannel(t, e) })
+	if at >= 0 {
+		i.Triggers[at] = e
+	}
+	return at >= 0
+}
+
+// Adopt gives a trigger to an announcement that a bare URL has just opened, and reports whether it did.
+// That happens when a host that boots reads the key a moment before the watches fire.
+func (an *Announcement) Adopt(e job.Event, now time.Time) bool {
+	bare := len(an.Triggers) == 1 && an.Triggers[0].Source == job.Stdin
+	if !bare || an.Halted != "" || now.Sub(an.Time) > time.Minute {
+		return false
+	}
+	an.Triggers[0] = e
+	return true
+}
+
+// NewerThan reports whether the announcement is known to be newer than a trigger that it does not list.
+func (an *Announcement) NewerThan(e job.Event, now time.Time) bool {
+	if e.Source != job.ConsulKey {
+		return now.Sub(an.Time) < lateWindow && slices.ContainsFunc(an.Triggers, func(t job.Event) bool {
+			return sameChannel(t, e) && e.LTime != 0 && e.LTime < t.LTime
+		})
+	}
+	since := an.Created
+	if t := an.KeyTrigger(); t != nil && t.ID != "" {
+		since = keyVersion(*t)
+	}
+	return keyVersion(e) < since
+}
+
+// keyVersion is the version of a key that a trigger was made from, or 0.
+func keyVersion(e job.Event) uint64 {
+	version, _ := strconv.ParseUint(e.ID, 10, 64)
+	return version
+}

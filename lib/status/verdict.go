@@ -1,0 +1,116 @@
+package status
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/table"
+	"github.com/stretcher/stretcher/lib/internal/fleet"
+	"github.com/stretcher/stretcher/lib/job"
+)
+
+// progress is the line that is logged during a wait.
+func (s *summary) progress() string {
+	if s.Reason != "" {
+		return s.Reason
+	}
+	line := fmt.Sprintf("%d of %d hosts have release %s", s.Updated, s.Expected, s.Release)
+	var busy []string
+	for _, h := range s.Hosts {
+		if h.Slot {
+			busy = append(busy, h.Host)
+		}
+	}
+	if len(busy) > 0 {
+		line += "; slots: " + table.Some(busy)
+	} else if s.outcome.Decision.Baking {
+		line += "; the canaries are baking"
+	} else if len(s.Blockers) > 0 {
+		line += "; no room to go on while these are unavailable: " + table.Some(s.Blockers)
+	}
+	return line
+}
+
+// outstanding names the hosts that the outcome is waiting for.
+func (s *summary) outstanding() string {
+	var labels, parts []string
+	hosts := map[string][]string{}
+	for _, st := range s.outcome.Standings {
+		label := string(st.State)
+		if st.State == fleet.Updated {
+			label = "deployed but not healthy"
+		}
+		if st.Finished {
+			continue
+		}
+		if hosts[label] == nil {
+			labels = append(labels, label)
+		}
+		hosts[label] = append(hosts[label], st.Node)
+	}
+	for _, label := range labels {
+		parts = append(parts, table.Some(hosts[label])+" "+label)
+	}
+	if s.Reason != "" {
+		parts = append([]string{s.Reason}, parts...)
+	}
+	return strings.Join(parts, "; ")
+}
+
+// failure is nil only if the announcement is complete.
+func (s *summary) failure() error {
+	switch s.State {
+	case fleet.Complete:
+		return nil
+	case fleet.Halted:
+		return s.withRemedy(fmt.Errorf("the rollout of release %s is halted: %s", s.Release, s.Reason))
+	default:
+		return s.withRemedy(errors.New(s.Reason))
+	}
+}
+
+func (s *summary) withRemedy(err error) error {
+	if remedy := s.remedy(); remedy != "" {
+		return hint.With(err, "%s", remedy)
+	}
+	return err
+}
+
+func (s *summary) remedy() string {
+	repair := "repair " + table.Some(s.Blockers) + " or take them out of the catalog (consul force-leave -prune NODE)"
+	lostBlocks := s.has(func(h host) bool { return h.State == fleet.Lost && slices.Contains(s.Blockers, h.Host) })
+	missing := s.has(func(h host) bool { return h.State == fleet.Missing })
+	switch {
+	case len(s.Hosts) == 0:
+		return "name the Consul service with --service and --tag, and check that the token may read it and its nodes"
+	case lostBlocks:
+		return repair + ", then free their slots with st-push --resume " + s.App
+	case len(s.Blockers) > 0:
+		return repair + ", or announce a manifest with a higher max_unavailable"
+	case s.State == fleet.Halted:
+		return "announce a fix, go back with st-push --rollback " + s.App + ", or go on with st-push --resume " + s.App
+	case s.State == fleet.Running && s.view.Announcement != nil && missing:
+		return "check that the missing hosts watch " + carriers(s.view.Announcement) +
+			", and see their logs: one that cannot load the manifest reports nothing"
+	}
+	return ""
+}
+
+func (s *summary) has(match func(host) bool) bool { return slices.ContainsFunc(s.Hosts, match) }
+
+// carriers names the key and the event of an announcement.
+func carriers(an *fleet.Announcement) string {
+	var names []string
+	for _, t := range an.Triggers {
+		if t.Source == job.ConsulKey {
+			names = append(names, "the key "+t.Name)
+		} else if t.Name != "" {
+			names = append(names, "the event "+t.Name)
+		}
+	}
+	return cmp.Or(strings.Join(names, " or "), "for releases")
+}

@@ -19,7 +19,7 @@ import (
 // packed is a finished archive, still under a temporary name.
 type packed struct {
 	file    *atomicfile.File
-	table   index.Layout
+	table   index.Table
 	times   index.Times
 	changed int // entries that the previous release does not have
 }
@@ -29,7 +29,7 @@ func (k *packer) writeArchive(ctx context.Context, out *output, entries []entry,
 	if err != nil {
 		return nil, err
 	}
-	p := &packed{file: file, table: index.Layout{Format: k.format}}
+	p := &packed{file: file, table: index.Table{Format: k.format}}
 	a := &archiver{packed: p, base: base, buffer: make([]byte, maxBuffered), progress: func(int64, int64) {}}
 	if k.options.KeepOwner {
 		a.owners = &owners{map[uint32]string{}, map[uint32]string{}}

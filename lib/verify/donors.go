@@ -73,7 +73,7 @@ type place struct {
 
 // locate finds the new archive's segments in the donors. A segment that is corrupt
 // on disk has another CRC, so it is not found.
-func (all donors) locate(ctx context.Context, table index.Layout) map[index.Segment]place {
+func (all donors) locate(ctx context.Context, table index.Table) map[index.Segment]place {
 	wanted := make(map[index.Segment]int64, len(table.Segments))
 	for _, s := range table.Segments {
 		wanted[s] += int64(s.Length)

@@ -31,7 +31,7 @@ type reuse struct {
 	from place
 }
 
-func newPlan(table index.Layout, places map[index.Segment]place) *plan {
+func newPlan(table index.Table, places map[index.Segment]place) *plan {
 	p := new(plan)
 	for i, s := range table.Segments {
 		span := store.Span{Offset: p.size, Length: int64(s.Length)}

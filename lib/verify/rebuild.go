@@ -71,7 +71,7 @@ func (r *rebuild) run(ctx context.Context) (int64, error) {
 	return p.size, err
 }
 
-func (r *rebuild) readTable(ctx context.Context) (index.Layout, error) {
+func (r *rebuild) readTable(ctx context.Context) (index.Table, error) {
 	peek := func(offset, length int64) ([]byte, error) {
 		span := store.Span{Offset: offset, Length: length}
 		data, received, err := r.client.Peek(ctx, location.Beside(r.url, index.Suffix), span, r.options)
@@ -80,14 +80,14 @@ func (r *rebuild) readTable(ctx context.Context) (index.Layout, error) {
 	}
 	data, err := peek(0, firstPeek)
 	if err != nil {
-		return index.Layout{}, err
+		return index.Table{}, err
 	}
-	if size, err := index.LayoutSize(data); err == nil && size > firstPeek && len(data) == firstPeek {
+	if size, err := index.TableSize(data); err == nil && size > firstPeek && len(data) == firstPeek {
 		rest, err := peek(firstPeek, size-firstPeek)
 		if err != nil {
-			return index.Layout{}, err
+			return index.Table{}, err
 		}
 		data = append(data, rest...)
 	}
-	return index.DecodeLayout(data)
+	return index.DecodeTable(data)
 }

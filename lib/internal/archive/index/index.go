@@ -21,7 +21,7 @@ const (
 	Suffix = ".index"
 	// MaxSize is the size of the largest index that is read.
 	MaxSize = 256 << 20
-	// HeaderSize is how much of an index LayoutSize needs.
+	// HeaderSize is how much of an index TableSize needs.
 	HeaderSize = len(magic) + 2 + sha256.Size + 4
 
 	magic   = "STINDEX"
@@ -33,37 +33,37 @@ var errDamaged = errors.New("the index is damaged")
 // formats are the formats of archives, by their numbers in an index.
 func formats() []chunk.Format { return []chunk.Format{chunk.Gzip, chunk.Zstd} }
 
-// Layout is the first part of an index: the archive's format, SHA-256 and segments. A host reads no
+// Table is the first part of an index: the archive's format, SHA-256 and segments. A host reads no
 // more.
-type Layout struct {
+type Table struct {
 	Format   chunk.Format
 	Archive  [sha256.Size]byte
 	Segments []Segment
 }
 
 // Size is the size of the archive.
-func (l Layout) Size() (size int64) {
-	for _, s := range l.Segments {
+func (t Table) Size() (size int64) {
+	for _, s := range t.Segments {
 		size += int64(s.Length)
 	}
 	return size
 }
 
 // Encode returns an index.
-func Encode(l Layout, times *Times) []byte {
+func Encode(t Table, times *Times) []byte {
 	var table []byte
-	for _, s := range l.Segments {
+	for _, s := range t.Segments {
 		table = binary.BigEndian.AppendUint32(binary.AppendUvarint(table, uint64(s.Length)), s.CRC)
 	}
-	data := append([]byte(magic), version, byte(slices.Index(formats(), l.Format)))
-	data = binary.BigEndian.AppendUint32(append(data, l.Archive[:]...), uint32(len(table)))
+	data := append([]byte(magic), version, byte(slices.Index(formats(), t.Format)))
+	data = binary.BigEndian.AppendUint32(append(data, t.Archive[:]...), uint32(len(table)))
 	data = times.appendTo(append(data, table...))
 	sum := sha256.Sum256(data)
 	return append(data, sum[:]...)
 }
 
-// LayoutSize returns how many bytes DecodeLayout needs of the index that begins with head.
-func LayoutSize(head []byte) (int64, error) {
+// TableSize returns how many bytes DecodeTable needs of the index that begins with head.
+func TableSize(head []byte) (int64, error) {
 	if len(head) < HeaderSize || !bytes.HasPrefix(head, []byte(magic)) {
 		return 0, errors.New("it is not an index")
 	}
@@ -77,41 +77,41 @@ func LayoutSize(head []byte) (int64, error) {
 	return size, nil
 }
 
-// DecodeLayout reads the start of an index. The index's checksum is at its end, so the result is
+// DecodeTable reads the start of an index. The index's checksum is at its end, so the result is
 // unverified.
-func DecodeLayout(data []byte) (Layout, error) {
-	size, err := LayoutSize(data)
+func DecodeTable(data []byte) (Table, error) {
+	size, err := TableSize(data)
 	if err != nil {
-		return Layout{}, err
+		return Table{}, err
 	} else if size > int64(len(data)) {
-		return Layout{}, errDamaged
+		return Table{}, errDamaged
 	}
-	l := Layout{Format: formats()[data[len(magic)+1]], Archive: [sha256.Size]byte(data[len(magic)+2:])}
+	t := Table{Format: formats()[data[len(magic)+1]], Archive: [sha256.Size]byte(data[len(magic)+2:])}
 	for table := data[HeaderSize:size]; len(table) > 0; {
 		length, n := binary.Uvarint(table)
 		if n <= 0 || length == 0 || length > maxSegment || len(table) < n+4 {
-			return Layout{}, errDamaged
+			return Table{}, errDamaged
 		}
-		l.Segments = append(l.Segments, Segment{uint32(length), binary.BigEndian.Uint32(table[n:])})
+		t.Segments = append(t.Segments, Segment{uint32(length), binary.BigEndian.Uint32(table[n:])})
 		table = table[n+4:]
 	}
-	if len(l.Segments) == 0 {
-		return Layout{}, errDamaged
+	if len(t.Segments) == 0 {
+		return Table{}, errDamaged
 	}
-	return l, nil
+	return t, nil
 }
 
 // Decode reads a whole index, and checks that it is intact.
-func Decode(data []byte) (Layout, *Times, error) {
-	l, err := DecodeLayout(data)
+func Decode(data []byte) (Table, *Times, error) {
+	t, err := DecodeTable(data)
 	if err != nil {
-		return l, nil, err
+		return t, nil, err
 	}
-	start, _ := LayoutSize(data)
+	start, _ := TableSize(data)
 	end := len(data) - sha256.Size
 	if int64(end) < start || sha256.Sum256(data[:end]) != [sha256.Size]byte(data[end:]) {
-		return l, nil, errDamaged
+		return t, nil, errDamaged
 	}
 	times, err := decodeTimes(data[start:end])
-	return l, times, err
+	return t, times, err
 }

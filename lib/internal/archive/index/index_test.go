@@ -31,18 +31,18 @@ func scan(t *testing.T, archive []byte) (segments []Segment) {
 
 func TestTheFrozenIndexDescribesItsArchive(t *testing.T) {
 	archive, data := frozen(t, ""), frozen(t, Suffix)
-	layout, times, err := Decode(data)
+	table, times, err := Decode(data)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if layout.Archive != sha256.Sum256(archive) || !slices.Equal(layout.Segments, scan(t, archive)) {
-		t.Error("the layout is not the archive's")
+	if table.Archive != sha256.Sum256(archive) || !slices.Equal(table.Segments, scan(t, archive)) {
+		t.Error("the table is not the archive's")
 	}
 	content := sha256.Sum256([]byte("1\n"))
 	if mtime, ok := times.Of(Identify("VERSION", '0', content[:])); !ok || mtime != 1500000000 {
 		t.Errorf("VERSION has mtime %d, %v", mtime, ok)
 	}
-	if !bytes.Equal(Encode(layout, times), data) {
+	if !bytes.Equal(Encode(table, times), data) {
 		t.Error("the same archive now gets another index")
 	}
 }

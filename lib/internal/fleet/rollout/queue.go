@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/pause"
@@ -57,18 +58,21 @@ func (p *Participant) drain(ctx context.Context) error {
 }
 
 // untilYield returns a context that ends when yield, which may be nil, returns an error.
-func untilYield(ctx context.Context, yield func() error) (context.Context, context.CancelFunc) {
+// Once the returned function has been called, yield is not running and is not called again.
+func untilYield(ctx context.Context, yield func() error) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	if yield != nil {
-		go func() {
-			for pause.For(ctx, 250*time.Millisecond) == nil {
-				if err := yield(); err != nil {
-					cancel(err)
-				}
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		for yield != nil && pause.For(ctx, 250*time.Millisecond) == nil {
+			if err := yield(); err != nil {
+				cancel(err)
 			}
-		}()
+		}
+	})
+	return ctx, func() {
+		cancel(nil)
+		asking.Wait()
 	}
-	return ctx, func() { cancel(nil) }
 }
 
 // queue owns one host's wait for a slot.

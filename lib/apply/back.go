@@ -20,7 +20,7 @@ func (d *deploy) origin() (seq int, back bool) {
 	switch {
 	case d.byHand():
 		to, _ = d.history.Last(func(old state.Deploy) bool { return strconv.Itoa(old.Seq) == d.rec.Event.ID })
-	case d.member.GoesBack():
+	case d.member.IsRollback():
 		to, _ = d.history.Last(func(old state.Deploy) bool { return old.Good() && old.Release == d.rec.Release })
 	default:
 		return 0, false

@@ -50,7 +50,7 @@ type deploy struct {
 	archive *os.File
 	files   files
 
-	member     *rollout.Member
+	member     *rollout.Participant
 	hasAppLock bool
 }
 
@@ -143,7 +143,7 @@ func (d *deploy) install(signalled context.Context) error {
 	if err := d.runHooks(ctx, d.release, "post", commands.Post); err != nil {
 		return err
 	}
-	checks := d.member.Watch(ctx)
+	checks := d.member.WatchChecks(ctx)
 	defer checks.Close()
 	if d.rec.Manifest.Health != nil || checks != nil {
 		d.member.Phase(fleet.Checking)

@@ -6,19 +6,23 @@ import (
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/fleet"
+	"github.com/stretcher/stretcher/lib/internal/fleet/consul"
 	"github.com/stretcher/stretcher/lib/internal/fleet/rollout"
 	"github.com/stretcher/stretcher/lib/internal/host/state"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-func (d *deploy) newMember() *rollout.Member {
-	return &rollout.Member{Log: d.log, Record: d.rec, SessionTTL: time.Duration(d.SessionTTL), Yield: func() error {
+func (d *deploy) newMember() *rollout.Participant {
+	return &rollout.Participant{Log: d.log, Record: d.rec, LeaseTTL: time.Duration(d.SessionTTL), Connect: connect, Yield: func() error {
 		if d.store.Held(urgentLock(d.rec.Manifest.App)) {
 			return rollout.Stop{Status: job.Superseded, Reason: "someone is going back to an earlier release on this host"}
 		}
 		return nil
 	}}
 }
+
+func connect() (fleet.Cluster, error) { return consul.Connect() }
 
 // join enters the job's announcement. A deploy by hand has none.
 func (d *deploy) join(ctx context.Context) error {

@@ -1,21 +1,20 @@
 // Package apply is st-apply: it runs a manifest's hooks and puts its archive in place.
+// The steps of a deploy are in deploy.go.
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
-	"os"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
-	"github.com/stretcher/stretcher/lib/internal/host/hook"
+	"github.com/stretcher/stretcher/lib/internal/host/metrics"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -37,20 +36,13 @@ func Run(ctx context.Context, p cli.Process, o Options) int {
 		rec = record.NewRecord()
 		record.Fail(rec, log, err)
 	} else if rec.Status == job.Pending || rec.Status == job.Failed {
-		d := &deploy{Options: o, process: p, log: log, rec: rec, started: time.Now()}
-		if o.HookStdoutFD != 0 {
-			unix.CloseOnExec(int(o.HookStdoutFD)) // or a hook's daemon would hold it open
-			d.hookStdout = os.NewFile(uintptr(o.HookStdoutFD), "hook stdout")
-		}
-		if d.handle(ctx); d.differs && o.ExitCode {
-			code = cli.ExitFailed
-		}
+		code = apply(ctx, p, o, log, rec)
 	}
 	rec.Manifest, rec.ManifestURL = nil, redact.URL(rec.ManifestURL)
 	return max(code, record.Finish(p.Stdout, log, rec))
 }
 
-// readRecord outwaits a signal for a moment: the stage before has had it too,
+// readRecord goes on for a moment after a signal. The command before this one has had the signal too,
 // and is about to print the failed record that the failure hooks need.
 func readRecord(ctx context.Context, stdin io.Reader) (*job.Record, error) {
 	ctx, cancel := outlast(ctx, 5*time.Second)
@@ -66,34 +58,65 @@ func readRecord(ctx context.Context, stdin io.Reader) (*job.Record, error) {
 	return rec, err
 }
 
-// handle takes a job to its verdict, which is the last line of the log.
-func (d *deploy) handle(ctx context.Context) {
-	d.release = &release{id: d.rec.Release, url: d.rec.ManifestURL, manifest: d.rec.Manifest}
-	if m := d.rec.Manifest; m != nil && len(m.Commands.Success)+len(m.Commands.Failure) > 0 {
-		d.transcript = new(hook.Transcript)
-		defer d.transcript.Close()
-		for _, line := range d.rec.Log {
-			_, _ = io.WriteString(d.transcript, line+"\n")
-		}
-		d.log.CopyTo(d.transcript)
-	}
-
-	d.member = d.newMember()
-	if d.rec.Status == job.Failed {
+// apply takes a job to its verdict. It returns the exit code that --exit-code asks for.
+func apply(ctx context.Context, p cli.Process, o Options, log *logging.Logger, rec *job.Record) int {
+	d, noStateDir := newDeploy(p, o, log, rec)
+	defer d.hooks.close()
+	if rec.Status == job.Failed {
 		d.inherit(ctx)
-	} else {
-		d.run(ctx)
+	} else if err := d.handle(ctx, p, o, noStateDir); err != nil {
+		d.failEarly(ctx, err)
 	}
-	if d.rec.Status == job.Skipped || d.rec.Status == job.Superseded {
-		d.log.Infof("%s: %s", d.rec.Status, d.rec.Reason)
+	d.locks.release() // before the success and failure hooks, which may start another deploy
+	d.conclude(ctx, o.MetricsFile)
+	if d.differs && o.ExitCode {
+		return cli.ExitFailed
+	}
+	return cli.ExitOK
+}
+
+// handle deploys a pending job, or plans it. An error means that nothing was begun.
+func (d *deploy) handle(ctx context.Context, p cli.Process, o Options, noStateDir error) error {
+	if err := cmp.Or(validate(d.rec), noStateDir); err != nil {
+		return err
+	}
+	if err := d.openDest(p, o); err != nil {
+		return err
+	}
+	defer d.dest.Close()
+	if d.intent.dryRun {
+		return d.dryRun(ctx)
+	}
+	return d.run(ctx)
+}
+
+// conclude writes the metrics, runs the success or failure hooks, and logs the verdict as the last line.
+func (d *deploy) conclude(signalled context.Context, metricsFile string) {
+	rec := d.rec
+	if rec.Status == job.Skipped || rec.Status == job.Superseded {
+		d.log.Infof("%s: %s", rec.Status, rec.Reason)
 		return
 	}
-	d.writeMetrics()
-	verdict := d.verdict()
-	d.notify(ctx, verdict)
-	if d.rec.Error != nil {
-		d.log.Error(errors.New(verdict))
-	} else {
-		d.log.Infof("%s", verdict)
+	line := verdict(rec, d.result)
+	if metricsFile != "" && !d.intent.dryRun {
+		d.log.Warn(writeMetrics(metricsFile, rec, d.started))
 	}
+	if rec.Manifest != nil && !d.intent.dryRun {
+		ctx, cancel := outlast(signalled, d.grace)
+		defer cancel()
+		d.hooks.notify(ctx, d.release(), rec.Status, line)
+	}
+	if rec.Error != nil {
+		d.log.Error(errors.New(line))
+	} else {
+		d.log.Infof("%s", line)
+	}
+}
+
+func writeMetrics(path string, rec *job.Record, started time.Time) error {
+	outcome := metrics.Outcome{Release: rec.Release, Status: rec.Status, Ended: time.Now(), Took: time.Since(started)}
+	if rec.Manifest != nil {
+		outcome.Dest = rec.Manifest.Dest
+	}
+	return outcome.Write(path)
 }

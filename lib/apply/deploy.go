@@ -1,189 +1,182 @@
 package apply
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"io"
-	"os"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
-	"github.com/stretcher/stretcher/lib/internal/fleet"
-	"github.com/stretcher/stretcher/lib/internal/fleet/rollout"
-	"github.com/stretcher/stretcher/lib/internal/host/dirs"
-	"github.com/stretcher/stretcher/lib/internal/host/hook"
-	"github.com/stretcher/stretcher/lib/internal/host/state"
-	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/host/dest"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// phase is how far a deploy has come.
-type phase int
+// progress is how far a deploy has come.
+type progress int
 
 const (
-	preparing  phase = iota // the host is as it was
-	disrupting              // pre has begun
-	committing              // dest is changing
-	committed               // dest holds the release
+	preparing  progress = iota // the host is as it was
+	disrupting                 // the pre hooks have begun
+	committing                 // dest is changing
+	committed                  // dest holds the release
 )
 
-// deploy is one job on this host.
-type deploy struct {
-	Options
-	process    cli.Process
-	log        *logging.Logger
-	transcript *hook.Transcript // nil if no hook would read it
-	hookStdout io.Writer
-
-	rec     *job.Record
-	started time.Time
-	phase   phase
-	release *release
-	back    *rollback // nil unless one was tried
-	differs bool      // a dry run found dest to differ
-
-	store   state.Store
-	locks   []*state.Lock
-	history state.Dest
-	archive *os.File
-	files   files
-
-	member     *rollout.Participant
-	hasAppLock bool
+// result is what a deploy has done to the host. Its status and error are in the record.
+type result struct {
+	progress progress
+	staged   dest.Dir
+	protects []string  // the excludes under which dest was changed
+	rollback *rollback // nil unless an automatic one was tried
+	differs  bool      // a dry run has found dest to differ
 }
 
-// run deploys a pending job and sets its status.
-func (d *deploy) run(ctx context.Context) {
-	defer d.close()
-	err := d.open()
-	if d.DryRun {
-		if err == nil {
-			err = d.rehearse(ctx)
-		}
-		if err != nil {
-			record.Fail(d.rec, d.log, err)
-		}
-		return
-	}
-	if err == nil {
-		err = d.lock(ctx)
-	}
-	if err == nil {
-		err = d.checkReplay(ctx)
-	}
-	if err != nil {
-		record.Fail(d.rec, d.log, err)
-		d.reportEarlyFailure(ctx)
-	}
-	if d.rec.Status != job.Pending {
-		return
-	}
+// deploy is one job on this host. It holds the order of the steps, and its parts do the work.
+type deploy struct {
+	log     *logging.Logger
+	rec     *job.Record
+	intent  intent
+	grace   time.Duration
+	started time.Time
 
-	if err = d.join(ctx); err == nil {
-		err = d.install(ctx)
+	memory  *memory
+	locks   *locks
+	dest    dest.Dest
+	hooks   *hooks
+	fleet   *fleetLink
+	changes changeList
+
+	result
+}
+
+// run deploys a pending job and sets its status. An error means that nothing was begun.
+func (d *deploy) run(ctx context.Context) error {
+	if err := d.begin(ctx); err != nil || d.rec.Status != job.Pending {
+		return err
 	}
-	d.settle(err)
-	d.files.finish(d.rec.Status)
-	// Someone who goes back by hand is escaping the very release that a rollback would restore.
-	if d.rec.Status == job.Failed && d.phase >= committing && d.rec.Manifest.Rollback == job.RollbackAuto && !d.byHand() {
+	d.settle(d.install(ctx))
+	d.dest.Finish(d.rec.Status == job.Deployed)
+	if d.rec.Status == job.Failed && d.progress >= committing && d.intent.mayRollBack(d.rec.Manifest) {
 		d.rollBack(ctx)
 	}
-	d.save()
-	d.leave(ctx)
+	d.memory.save(d.result, d.started)
+	d.fleet.leave(ctx, d.progress)
+	return nil
 }
 
-// install is a deploy, in order. All that can fail early comes before pre.
-func (d *deploy) install(signalled context.Context) error {
-	if err := d.spareLater(); err != nil {
+// begin takes the locks, loads the history, and skips a replay.
+func (d *deploy) begin(ctx context.Context) error {
+	if err := d.locks.take(ctx, d.rec, d.intent); err != nil {
 		return err
 	}
-	if err := d.files.stage(signalled); err != nil {
+	if err := d.memory.load(d.locks.interrupted()); err != nil {
 		return err
 	}
-	if err := d.member.Admit(signalled); err != nil {
-		return err
-	}
-	if d.member.TakesTurns() { // the wait may have been long
-		if err := d.files.recheck(signalled, false); err != nil {
-			return err
-		}
-	}
-	if err := context.Cause(signalled); err != nil {
-		return err
-	}
-	hadRelease := d.holdsRelease()
-
-	// From here on the service may be down, so a signal only sets a deadline.
-	ctx, cancel := d.finishDespite(signalled)
-	defer cancel()
-	commands := d.rec.Manifest.Commands
-	d.phase = disrupting
-	err := d.runHooks(ctx, d.release, "pre", commands.Pre)
-	if err == nil && len(commands.Pre) > 0 {
-		err = d.files.recheck(ctx, true)
-	}
-	if err != nil {
-		if ctx.Err() != nil || sharedSignal(signalled, err) {
-			d.restart(signalled, hadRelease)
-		}
-		return err
-	}
-
-	d.phase = committing
-	if err := d.commit(); err != nil {
-		return err
-	}
-	d.phase = committed
-	if ctx.Err() != nil { // the commit has used up the grace period
-		ctx, cancel = outlast(signalled, time.Duration(d.GracePeriod))
-		defer cancel()
-	}
-	if err := d.runHooks(ctx, d.release, "post", commands.Post); err != nil {
-		return err
-	}
-	checks := d.member.WatchChecks(ctx)
-	defer checks.Close()
-	if d.rec.Manifest.Health != nil || checks != nil {
-		d.member.Phase(fleet.Checking)
-	}
-	if err := d.checkHealth(ctx, d.release); err != nil {
-		return err
-	}
-	return checks.Await(ctx)
-}
-
-// open checks the job, and opens all that it needs but the lock.
-func (d *deploy) open() error {
-	if d.rec.Manifest == nil {
-		return errors.New("the job record has no manifest")
-	}
-	if err := manifest.Validate(d.rec.Manifest); err != nil {
-		d.rec.Manifest = nil // an unsound manifest runs no hooks
-		return err
-	}
-	if err := d.openStore(); err != nil {
-		return err
-	}
-	return d.openFiles()
-}
-
-func (d *deploy) openStore() error {
-	dir, err := dirs.State(d.StateDir, d.process.Getenv)
-	d.store = state.Store{Dir: dir, Log: d.log, NoFsync: d.NoFsync}
-	if d.transcript != nil {
-		d.transcript.Dir = dir
+	handled, err := d.memory.skipIfHandled()
+	if handled != nil && handled.Release == d.rec.Release {
+		d.fleet.replayed(ctx, handled.Status)
 	}
 	return err
 }
 
-// close frees the locks before the success and failure hooks, which may deploy in turn.
-func (d *deploy) close() {
-	for _, lock := range d.locks {
-		lock.Release()
+// install is the deploy itself. All that can fail early comes before the pre hooks.
+func (d *deploy) install(signalled context.Context) error {
+	if err := d.prepare(signalled); err != nil {
+		return err
 	}
-	if d.archive != nil {
-		_ = d.archive.Close()
+	// From here on the service may be down, so a signal only sets a deadline.
+	ctx, cancel := finishDespite(signalled, d.grace, d.log)
+	defer cancel()
+	if err := d.runPre(ctx, signalled); err != nil {
+		return err
+	}
+	if err := d.commit(); err != nil {
+		return err
+	}
+	if ctx.Err() != nil { // the commit has used up the grace period
+		ctx, cancel = outlast(signalled, d.grace)
+		defer cancel()
+	}
+	if err := d.hooks.run(ctx, d.release(), "post", d.rec.Manifest.Commands.Post); err != nil {
+		return err
+	}
+	return d.fleet.check(ctx, func() error { return d.hooks.checkHealth(ctx, d.release()) })
+}
+
+// prepare stages the release, and waits until this host may be disrupted.
+func (d *deploy) prepare(ctx context.Context) error {
+	if err := d.fleet.join(ctx, d.memory.hasRelease()); err != nil {
+		return err
+	}
+	request := dest.Request{Spare: d.memory.newerDeploys(), Resumes: d.locks.resumes(d.rec.Release)}
+	if err := d.dest.Stage(ctx, request); err != nil {
+		return err
+	}
+	d.staged = d.dest.Staged()
+	waited, err := d.fleet.admit(ctx)
+	if err == nil && waited {
+		err = d.dest.Recheck(ctx, false)
+	}
+	return cmp.Or(err, context.Cause(ctx))
+}
+
+func (d *deploy) runPre(ctx, signalled context.Context) error {
+	pre, wasEmpty := d.rec.Manifest.Commands.Pre, d.dest.Empty()
+	d.progress = disrupting
+	err := d.hooks.run(ctx, d.release(), "pre", pre)
+	if err == nil && len(pre) > 0 {
+		err = d.dest.Recheck(ctx, true)
+	}
+	stopped := err != nil && (ctx.Err() != nil || sharedSignal(signalled, err))
+	// On an empty dest, post would start the service on nothing, or on what pre has begun to make.
+	if stopped && !wasEmpty && !d.dest.Empty() {
+		d.restart(signalled)
+	}
+	return err
+}
+
+// restart runs post over the old files when a signal has ended a deploy before
+// its commit, since pre may have stopped the service.
+func (d *deploy) restart(signalled context.Context) {
+	post, old := d.rec.Manifest.Commands.Post, d.release()
+	old.dir = d.dest.Live().Path
+	if len(post) > 0 {
+		d.log.Warnf("stopped before the sync; running the post hooks, as pre may have stopped a service")
+	}
+	ctx, cancel := outlast(signalled, d.grace)
+	defer cancel()
+	if err := d.hooks.run(ctx, old, "post", post); err != nil {
+		d.log.Error(err)
+	}
+}
+
+func (d *deploy) commit() error {
+	d.progress, d.protects = committing, d.dest.Protects()
+	d.locks.committing()
+	report, err := d.dest.Commit()
+	if err != nil {
+		return err
+	}
+	d.progress, d.rec.Result = committed, countsOf(report)
+	d.changes.print(report)
+	return nil
+}
+
+// settle gives the job the status that follows from an error, or from none.
+func (d *deploy) settle(err error) {
+	switch status, stopped := stopStatus(err); {
+	case err == nil:
+		d.rec.Status = job.Deployed
+	case stopped:
+		d.rec.Status, d.rec.Reason = status, err.Error()
+	default:
+		record.Fail(d.rec, d.log, err)
+	}
+}
+
+// release describes the job's release to its hooks.
+func (d *deploy) release() release {
+	return release{
+		id: d.rec.Release, url: d.rec.ManifestURL, manifest: d.rec.Manifest,
+		dir: d.staged.Path, previous: d.memory.previous,
 	}
 }

@@ -5,87 +5,109 @@ import (
 	"errors"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/internal/fleet/consul"
 	"github.com/stretcher/stretcher/lib/internal/fleet/rollout"
-	"github.com/stretcher/stretcher/lib/internal/host/state"
+	"github.com/stretcher/stretcher/lib/internal/host/dest"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-func (d *deploy) newMember() *rollout.Participant {
-	return &rollout.Participant{Log: d.log, Record: d.rec, LeaseTTL: time.Duration(d.SessionTTL), Connect: connect, Yield: func() error {
-		if d.store.Held(urgentLock(d.rec.Manifest.App)) {
-			return rollout.Stop{Status: job.Superseded, Reason: "someone is going back to an earlier release on this host"}
-		}
-		return nil
-	}}
+// fleetLink is all that a deploy has to do with the fleet.
+type fleetLink struct {
+	participant *rollout.Participant
+	rec         *job.Record
+	intent      *intent
+	grace       time.Duration
 }
 
-func connect() (fleet.Cluster, error) { return consul.Connect() }
+// newFleetLink takes a function that reports whether someone is rolling this host back by hand.
+func newFleetLink(d *deploy, leaseTTL time.Duration, rollingBackByHand func() bool) *fleetLink {
+	participant := &rollout.Participant{
+		Log: d.log, Record: d.rec, LeaseTTL: leaseTTL,
+		Connect: func() (fleet.Cluster, error) { return consul.Connect() },
+		Yield: func() error {
+			if !rollingBackByHand() {
+				return nil
+			}
+			const reason = "someone is going back to an earlier release on this host"
+			return rollout.Stop{Status: job.Superseded, Reason: reason}
+		},
+	}
+	return &fleetLink{participant: participant, rec: d.rec, intent: &d.intent, grace: d.grace}
+}
 
-// join enters the job's announcement. A deploy by hand has none.
-func (d *deploy) join(ctx context.Context) error {
-	if d.byHand() {
+// stopStatus reports whether an error is the fleet's word that a deploy must not happen, which is no failure.
+func stopStatus(err error) (job.Status, bool) {
+	stop, stopped := errors.AsType[rollout.Stop](err)
+	return stop.Status, stopped
+}
+
+// join enters the job's announcement, which also says whether the job is a rollback. One by hand has none.
+func (f *fleetLink) join(ctx context.Context, hasRelease bool) error {
+	if f.intent.kind == rollbackByHand {
 		return nil
 	}
-	live, ok := d.history.LastGood()
-	return d.member.Join(ctx, rollout.Host{
-		HasRelease: ok && live.Seq == d.history.Live && live.Release == d.rec.Release,
-		Empty:      !d.holdsRelease() && state.Scope(d.rec.Manifest.Dest) == d.rec.Manifest.Dest,
-		Forced:     d.Force,
-	})
+	host := rollout.Host{HasRelease: hasRelease, Empty: dest.Empty(f.rec.Manifest), Forced: f.intent.forced}
+	err := f.participant.Join(ctx, host)
+	if f.participant.IsRollback() {
+		f.intent.kind = rollbackOfFleet
+	}
+	return err
 }
 
-// settle gives the job the status that follows from an error, or from none.
-func (d *deploy) settle(err error) {
-	switch stop, stopped := errors.AsType[rollout.Stop](err); {
-	case err == nil:
-		d.rec.Status = job.Deployed
-	case !stopped:
-		record.Fail(d.rec, d.log, err)
-	default:
-		d.rec.Status, d.rec.Reason = stop.Status, stop.Reason
-	}
+// admit returns once the service may be disrupted, and says whether that may have taken long.
+func (f *fleetLink) admit(ctx context.Context) (waited bool, err error) {
+	return f.participant.TakesTurns(), f.participant.Admit(ctx)
 }
+
+// check runs the manifest's health check, and in a rollout also waits for Consul's checks.
+func (f *fleetLink) check(ctx context.Context, health func() error) error {
+	checks := f.participant.WatchChecks(ctx)
+	defer checks.Close()
+	if f.rec.Manifest.Health != nil || checks != nil {
+		f.participant.Phase(fleet.Checking)
+	}
+	if err := health(); err != nil {
+		return err
+	}
+	return checks.Await(ctx)
+}
+
+func (f *fleetLink) rollingBack() { f.participant.Failing() }
 
 // leave reports the outcome, and frees the slot if the deploy has one.
-func (d *deploy) leave(signalled context.Context) {
-	ctx, cancel := outlast(signalled, time.Duration(d.GracePeriod))
+func (f *fleetLink) leave(signalled context.Context, reached progress) {
+	ctx, cancel := outlast(signalled, f.grace)
 	defer cancel()
-	if d.byHand() {
-		d.member.Tell(ctx, d.rec.Status, false)
+	if f.intent.kind == rollbackByHand {
+		f.participant.Tell(ctx, f.rec.Status, false)
 		return
 	}
-	condition := rollout.Broken
-	switch {
-	case d.phase == preparing:
-		condition = rollout.Untouched
-	case d.rec.Status == job.Deployed:
-		condition = rollout.Proven
-	case d.phase == disrupting:
-		condition = rollout.Unchanged
-	case d.rec.Status == job.RolledBack:
-		condition = rollout.Restored
-	}
-	d.member.Leave(ctx, condition, signalled.Err() != nil)
+	f.participant.Leave(ctx, conditionOf(reached, f.rec.Status), signalled.Err() != nil)
 }
 
-// reportEarlyFailure tells the fleet of a job that failed before it had its locks. It
-// keeps quiet while another run has the app's, for the report would replace that one's slot.
-func (d *deploy) reportEarlyFailure(ctx context.Context) {
-	m := d.rec.Manifest
-	if m == nil || m.App == "" || d.DryRun || d.byHand() {
-		return
+func conditionOf(reached progress, status job.Status) rollout.Condition {
+	switch {
+	case reached == preparing:
+		return rollout.Untouched
+	case status == job.Deployed:
+		return rollout.Proven
+	case reached == disrupting:
+		return rollout.Unchanged
+	case status == job.RolledBack:
+		return rollout.Restored
+	default:
+		return rollout.Broken
 	}
-	if !d.hasAppLock && d.store.Dir != "" {
-		lock, err := d.store.Lock(ctx, appLock(m.App), 0)
-		if errors.Is(err, state.ErrHeld) {
-			return
-		} else if err == nil {
-			defer lock.Release()
-		}
-	}
-	_ = d.member.Join(context.WithoutCancel(ctx), rollout.Host{}) // for a failed job it only warns
-	d.leave(ctx)
+}
+
+// failed reports a job that failed before it joined.
+func (f *fleetLink) failed(ctx context.Context) {
+	_ = f.participant.Join(context.WithoutCancel(ctx), rollout.Host{}) // for a failed job it only warns
+	f.leave(ctx, preparing)
+}
+
+// replayed reports the outcome that a trigger had the first time, in case the fleet missed it then.
+func (f *fleetLink) replayed(ctx context.Context, status job.Status) {
+	f.participant.Tell(ctx, status, true)
 }

@@ -6,109 +6,141 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/stretcher/stretcher/lib/cli"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/internal/host/health"
 	"github.com/stretcher/stretcher/lib/internal/host/hook"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// release is what hooks are told that they run for. In a rollback it is not the job's.
+// release is what hooks are told that they run for. In an automatic rollback it is not the job's.
 type release struct {
 	id, url  string
 	manifest *job.Manifest
-	dir      string // its name in dest/releases, with the symlink strategy
+	dir      string // its own directory, if the strategy gives it one
 	previous string // the release that it replaces
 }
 
-// runHooks runs a list in order, up to the first failure.
-func (d *deploy) runHooks(ctx context.Context, r *release, list string, commands []string) error {
+// hooks runs a manifest's commands and its health check.
+type hooks struct {
+	process cli.Process
+	log     *logging.Logger
+	timeout time.Duration // of one hook, unless the manifest sets it
+	eventID string
+
+	// Success and failure hooks read the log from transcript, and write to stdout.
+	transcript *hook.Transcript // nil if there are none
+	stdout     io.Writer
+}
+
+func newHooks(p cli.Process, o Options, log *logging.Logger, rec *job.Record, stateDir string) *hooks {
+	h := &hooks{process: p, log: log, timeout: time.Duration(o.HookTimeout)}
+	if rec.Event != nil {
+		h.eventID = rec.Event.ID
+	}
+	if o.HookStdoutFD != 0 {
+		unix.CloseOnExec(int(o.HookStdoutFD)) // or a hook's daemon would hold it open
+		h.stdout = os.NewFile(uintptr(o.HookStdoutFD), "hook stdout")
+	}
+	if m := rec.Manifest; m != nil && len(m.Commands.Success)+len(m.Commands.Failure) > 0 {
+		h.transcript = &hook.Transcript{Dir: stateDir}
+		for _, line := range rec.Log {
+			_, _ = io.WriteString(h.transcript, line+"\n")
+		}
+		log.CopyTo(h.transcript)
+	}
+	return h
+}
+
+func (h *hooks) close() {
+	if h.transcript != nil {
+		h.transcript.Close()
+	}
+}
+
+// run runs a list in order, up to the first failure.
+func (h *hooks) run(ctx context.Context, r release, list string, commands []string) error {
 	for i, command := range commands {
-		if err := d.runHook(ctx, hook.Label(list, i, command), d.hook(r, list, command)); err != nil {
+		if err := h.runOne(ctx, hook.Label(list, i, command), h.hook(r, list, command)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *deploy) runHook(ctx context.Context, label string, h hook.Hook) error {
-	d.log.Infof("running %s", label)
-	if err := h.Run(ctx); err != nil {
+func (h *hooks) runOne(ctx context.Context, label string, one hook.Hook) error {
+	h.log.Infof("running %s", label)
+	if err := one.Run(ctx); err != nil {
 		return fmt.Errorf("%s: %w", label, err)
 	}
 	return nil
 }
 
 // notify runs the success or the failure hooks, which cannot change the outcome.
-func (d *deploy) notify(signalled context.Context, verdict string) {
-	if d.rec.Manifest == nil || d.DryRun {
-		return
+func (h *hooks) notify(ctx context.Context, r release, status job.Status, verdict string) {
+	list, commands := "failure", r.manifest.Commands.Failure
+	if status == job.Deployed {
+		list, commands = "success", r.manifest.Commands.Success
 	}
-	list, commands := "failure", d.rec.Manifest.Commands.Failure
-	if d.rec.Status == job.Deployed {
-		list, commands = "success", d.rec.Manifest.Commands.Success
-	}
-	ctx, cancel := outlast(signalled, time.Duration(d.GracePeriod))
-	defer cancel()
 	for i, command := range commands {
-		h := d.hook(d.release, list, command)
-		h.Env = append(h.Env, "STRETCHER_STATUS="+string(d.rec.Status))
-		h.Stdin = io.MultiReader(d.transcript.Reader(), strings.NewReader(d.log.Command()+": "+verdict+"\n"))
-		h.Stdout = d.hookStdout
-		d.log.Warn(d.runHook(ctx, hook.Label(list, i, command), h))
+		one := h.hook(r, list, command)
+		one.Env = append(one.Env, "STRETCHER_STATUS="+string(status))
+		one.Stdin = io.MultiReader(h.transcript.Reader(), strings.NewReader(h.log.Command()+": "+verdict+"\n"))
+		one.Stdout = h.stdout
+		h.log.Warn(h.runOne(ctx, hook.Label(list, i, command), one))
 	}
 }
 
 // checkHealth passes a release that has no health check.
-func (d *deploy) checkHealth(ctx context.Context, r *release) error {
-	h := r.manifest.Health
-	if h == nil {
+func (h *hooks) checkHealth(ctx context.Context, r release) error {
+	check := r.manifest.Health
+	if check == nil {
 		return nil
 	}
-	probe := health.HTTP(h.URL)
-	if h.URL == "" {
-		probe = d.hook(r, "health", h.Command).Run
+	probe := health.HTTP(check.URL)
+	if check.URL == "" {
+		probe = h.hook(r, "health", check.Command).Run
 	}
-	d.log.Infof("checking health")
-	if err := health.Await(ctx, *h, probe); err != nil {
+	h.log.Infof("checking health")
+	if err := health.Await(ctx, *check, probe); err != nil {
 		return fmt.Errorf("health check: %w", err)
 	}
 	return nil
 }
 
-func (d *deploy) hook(r *release, list, command string) hook.Hook {
+func (h *hooks) hook(r release, list, command string) hook.Hook {
 	return hook.Hook{
-		Command: command, Env: d.hookEnv(r), Stderr: d.log.Output(list),
-		Timeout: time.Duration(cmp.Or(r.manifest.Commands.Timeout, d.HookTimeout)),
+		Command: command, Env: h.environment(r), Stderr: h.log.Output(list),
+		Timeout: cmp.Or(time.Duration(r.manifest.Commands.Timeout), h.timeout),
 	}
 }
 
-// hookEnv sets every variable, if only to nothing: this process may itself be run by a hook.
-func (d *deploy) hookEnv(r *release) []string {
+// environment sets every variable, if only to nothing, since this process may itself be run by a hook.
+func (h *hooks) environment(r release) []string {
 	m := r.manifest
-	env := slices.DeleteFunc(slices.Clone(d.process.Environ), func(v string) bool { return strings.HasPrefix(v, "STRETCHER_STATUS=") })
+	env := slices.DeleteFunc(slices.Clone(h.process.Environ), func(v string) bool {
+		return strings.HasPrefix(v, "STRETCHER_STATUS=")
+	})
 	for _, name := range slices.Sorted(maps.Keys(m.Commands.Env)) {
 		env = append(env, name+"="+m.Commands.Env[name])
 	}
-	if index := d.process.Getenv("CONSUL_INDEX"); index != "" {
+	if index := h.process.Getenv("CONSUL_INDEX"); index != "" {
 		env = append(env, record.OuterIndex+"="+index)
-	}
-	var eventID, dir string
-	if r.dir != "" {
-		dir = d.layout().Dir(r.dir)
-	}
-	if d.rec.Event != nil {
-		eventID = d.rec.Event.ID
 	}
 	return append(env,
 		"STRETCHER_DEST="+m.Dest,
 		"STRETCHER_RELEASE="+r.id,
-		"STRETCHER_RELEASE_DIR="+dir,
+		"STRETCHER_RELEASE_DIR="+r.dir,
 		"STRETCHER_PREVIOUS_RELEASE="+r.previous,
 		"STRETCHER_MANIFEST_URL="+r.url,
-		"STRETCHER_EVENT_ID="+eventID,
+		"STRETCHER_EVENT_ID="+h.eventID,
 	)
 }

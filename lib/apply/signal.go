@@ -3,15 +3,10 @@ package apply
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/host/hook"
-	"github.com/stretcher/stretcher/lib/internal/host/tree"
-	"github.com/stretcher/stretcher/lib/job"
 )
 
 // outlast returns a context that ends a grace period after ctx does, or after now if ctx has ended.
@@ -29,18 +24,20 @@ func outlast(ctx context.Context, grace time.Duration) (context.Context, context
 }
 
 // finishDespite returns the context for the part of a deploy that a signal must not cut short.
-func (d *deploy) finishDespite(signalled context.Context) (context.Context, context.CancelFunc) {
+func finishDespite(
+	signalled context.Context, grace time.Duration, log *logging.Logger,
+) (context.Context, context.CancelFunc) {
 	stop := context.AfterFunc(signalled, func() {
-		d.log.Warnf("%v: finishing this deploy first, within %s", context.Cause(signalled), d.GracePeriod)
+		log.Warnf("%v: finishing this deploy first, within %s", context.Cause(signalled), grace)
 	})
-	ctx, cancel := outlast(signalled, time.Duration(d.GracePeriod))
+	ctx, cancel := outlast(signalled, grace)
 	return ctx, func() {
 		stop()
 		cancel()
 	}
 }
 
-// sharedSignal reports whether a hook fell to a signal that this process got too,
+// sharedSignal reports whether a hook was ended by a signal that this process got too,
 // as when systemd stops a whole control group. Ours may arrive a moment later.
 func sharedSignal(signalled context.Context, err error) bool {
 	if !hook.Stopped(err) {
@@ -52,43 +49,4 @@ func sharedSignal(signalled context.Context, err error) bool {
 	case <-time.After(250 * time.Millisecond):
 		return false
 	}
-}
-
-// holdsRelease reports whether there are files for post to start, or it needs none.
-func (d *deploy) holdsRelease() bool {
-	live := d.rec.Manifest.Dest
-	if d.rec.Manifest.SyncStrategy == job.Symlink {
-		live = d.layout().Current()
-	}
-	return live == "" || occupied(live)
-}
-
-// restart runs post over the old files when a signal has ended a deploy before
-// its commit, since pre may have stopped the service.
-func (d *deploy) restart(signalled context.Context, hadRelease bool) {
-	m, old := d.rec.Manifest, *d.release
-	if !hadRelease || !d.holdsRelease() {
-		return // post would point the service at nothing, or at what pre has begun to make
-	}
-	if m.SyncStrategy == job.Symlink {
-		old.dir = filepath.Base(tree.Resolve(d.layout().Current()))
-	}
-	if len(m.Commands.Post) > 0 {
-		d.log.Warnf("stopped before the sync; running the post hooks, as pre may have stopped a service")
-	}
-	ctx, cancel := outlast(signalled, time.Duration(d.GracePeriod))
-	defer cancel()
-	if err := d.runHooks(ctx, &old, "post", m.Commands.Post); err != nil {
-		d.log.Error(err)
-	}
-}
-
-func occupied(dir string) bool {
-	f, err := os.Open(dir)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = f.Close() }()
-	names, _ := f.Readdirnames(2)
-	return slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, ".stretcher-") })
 }

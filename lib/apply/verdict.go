@@ -6,9 +6,8 @@ import (
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// verdict says in one line what became of the job, and in what state it leaves the host.
-func (d *deploy) verdict() string {
-	rec := d.rec
+// verdict says in one line what became of a job, and in what state it leaves the host.
+func verdict(rec *job.Record, r result) string {
 	subject, dest := "the deploy", ""
 	if rec.Release != "" {
 		subject = "release " + rec.Release
@@ -16,40 +15,54 @@ func (d *deploy) verdict() string {
 	if rec.Manifest != nil {
 		dest = rec.Manifest.Dest
 	}
-	switch r := rec.Result; {
+	switch counts := rec.Result; {
 	case rec.Status == job.Deployed && dest == "":
-		return fmt.Sprintf("ran the commands of %s in %.1fs", subject, r.Seconds)
+		return fmt.Sprintf("ran the commands of %s in %.1fs", subject, counts.Seconds)
 	case rec.Status == job.Deployed:
 		return fmt.Sprintf("deployed %s to %s in %.1fs: %d added, %d changed, %d deleted, %d unchanged",
-			subject, dest, r.Seconds, r.Added, r.Changed, r.Deleted, r.Unchanged)
+			subject, dest, counts.Seconds, counts.Added, counts.Changed, counts.Deleted, counts.Unchanged)
 	case rec.Status == job.Planned && dest == "":
 		return fmt.Sprintf("dry run of %s: it has only commands", subject)
-	case rec.Status == job.Planned && !d.differs:
+	case rec.Status == job.Planned && !r.differs:
 		return fmt.Sprintf("dry run: %s matches %s", dest, subject)
 	case rec.Status == job.Planned:
 		return fmt.Sprintf("dry run: %s differs from %s: %d to add, %d to change, %d to delete, %d unchanged",
-			dest, subject, r.Added, r.Changed, r.Deleted, r.Unchanged)
+			dest, subject, counts.Added, counts.Changed, counts.Deleted, counts.Unchanged)
 	case rec.Status == job.RolledBack:
-		return fmt.Sprintf("%s failed; rolled %s back to release %s", subject, dest, d.back.to.Release)
-	case d.back != nil && d.back.restored:
-		return fmt.Sprintf("%s failed, and so did the rollback: %s holds release %s again, but may not be serving", subject, dest, d.back.to.Release)
-	case d.back != nil && d.back.to.Seq != 0 && d.phase == committed && !d.back.touched:
-		return fmt.Sprintf("%s failed, and so did the rollback to release %s: %s still holds the failed release", subject, d.back.to.Release, dest)
-	case d.back != nil && d.back.to.Seq != 0:
-		return fmt.Sprintf("%s failed, and so did the rollback to release %s: %s may hold files of both", subject, d.back.to.Release, dest)
-	case d.back != nil:
-		return fmt.Sprintf("%s failed, and %s has no earlier good release to go back to", subject, dest)
-	case d.phase == preparing:
+		return fmt.Sprintf("%s failed; rolled %s back to release %s", subject, dest, r.rollback.to.Release)
+	case r.rollback != nil:
+		return subject + " failed, and " + failedRollback(dest, r)
+	case r.progress == preparing:
 		return fmt.Sprintf("%s failed in %s; nothing was changed", subject, rec.Error.Stage)
 	case dest == "":
 		return subject + " failed"
-	case d.phase < committed && d.release.dir != "":
-		return fmt.Sprintf("%s failed after its pre hooks began; %s was not switched", subject, d.layout().Current())
-	case d.phase == disrupting:
-		return fmt.Sprintf("%s failed after its pre hooks began; no file was synced to %s", subject, dest)
-	case d.phase == committing:
-		return fmt.Sprintf("%s failed part-way; %s may hold files of two releases until the next deploy", subject, dest)
 	default:
-		return fmt.Sprintf("%s failed after its files were put in %s", subject, dest)
+		return subject + " failed " + failedAt(dest, r)
+	}
+}
+
+func failedRollback(dest string, r result) string {
+	switch to := r.rollback.to; {
+	case to.Seq == 0:
+		return dest + " has no earlier good release to go back to"
+	case r.rollback.restored:
+		return fmt.Sprintf("so did the rollback: %s holds release %s again, but may not be serving", dest, to.Release)
+	case r.progress == committed && !r.rollback.begun:
+		return fmt.Sprintf("so did the rollback to release %s: %s still holds the failed release", to.Release, dest)
+	default:
+		return fmt.Sprintf("so did the rollback to release %s: %s may hold files of both", to.Release, dest)
+	}
+}
+
+func failedAt(dest string, r result) string {
+	switch {
+	case r.progress == committed:
+		return "after its files were put in " + dest
+	case r.staged.Link != "":
+		return "after its pre hooks began; " + r.staged.Link + " was not switched"
+	case r.progress == disrupting:
+		return "after its pre hooks began; no file was synced to " + dest
+	default:
+		return "part-way; " + dest + " may hold files of two releases until the next deploy"
 	}
 }

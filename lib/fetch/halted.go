@@ -3,15 +3,13 @@ package fetch
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/internal/fleet/board"
 	"github.com/stretcher/stretcher/lib/internal/fleet/consul"
-	"github.com/stretcher/stretcher/lib/internal/host/state"
+	"github.com/stretcher/stretcher/lib/internal/host/dest"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/job"
 )
@@ -19,7 +17,7 @@ import (
 // avoidHalted turns the job of an empty host from a halted release to the last
 // one that completed. Any other host just keeps what it has, which st-apply sees to.
 func (f *fetcher) avoidHalted(ctx context.Context, rec *job.Record, m *job.Manifest) (*job.Manifest, error) {
-	if m.Rollout == nil || !empty(m) {
+	if m.Rollout == nil || !dest.Empty(m) {
 		return m, nil
 	}
 	good, err := fallback(ctx, m.App, rec)
@@ -37,15 +35,6 @@ func (f *fetcher) avoidHalted(ctx context.Context, rec *job.Record, m *job.Manif
 	}
 	rec.InsteadOf, rec.Release, rec.ManifestURL = rec.Release, good.Release, good.ManifestURL
 	return f.resolve(data)
-}
-
-func empty(m *job.Manifest) bool {
-	live := state.Scope(m.Dest)
-	if m.SyncStrategy == job.Symlink {
-		live = filepath.Join(m.Dest, "current")
-	}
-	entries, _ := os.ReadDir(live)
-	return m.Dest != "" && (len(entries) == 0 || len(entries) == 1 && entries[0].Name() == "lost+found")
 }
 
 // fallback returns nil unless the job's own announcement is halted and an earlier release has completed.

@@ -58,37 +58,41 @@ func Run(_ context.Context, p cli.Process, o Options) int {
 	return record.Finish(p.Stdout, log, rec)
 }
 
-func load(p cli.Process, o Options, log *logging.Logger) (state.Dest, error) {
+func load(p cli.Process, o Options, log *logging.Logger) (state.History, error) {
 	dir, err := dirs.State(o.StateDir, p.Getenv)
 	if err != nil {
-		return state.Dest{}, err
+		return state.History{}, err
 	}
 	path, err := filepath.Abs(o.Dest)
 	if err != nil {
-		return state.Dest{}, err
+		return state.History{}, err
 	}
-	store := state.Store{Dir: dir, Log: log}
-	dest, err := store.Dest(tree.Resolve(path))
-	if claim := store.Claimed(dest.Dest); claim != nil && claim.MayHaveCommitted() {
+	host := state.Dir{Path: dir, Log: log}
+	dest, err := host.History(tree.Resolve(path))
+	if claim := host.Claimed(dest.Dest); claim != nil && claim.MayHaveCommitted() {
 		log.Warnf("the deploy of release %s is running or was interrupted, so what is live is not known", claim.Release)
 		dest.Live = 0
-	} else if err == nil && len(dest.History) == 0 {
-		err = hint.With(fmt.Errorf("no deploy to %s is on record in %s", path, dir), "give the manifest's dest, as the user that deploys, and with its --state-dir")
+	} else if err == nil && len(dest.Deploys) == 0 {
+		err = hint.With(fmt.Errorf("no deploy to %s is on record in %s", path, dir),
+			"give the manifest's dest, as the user that deploys, and with its --state-dir")
 	}
 	return dest, err
 }
 
 // repeat makes rec the job of the release with this ID, or else of the previous one.
-func repeat(rec *job.Record, log *logging.Logger, dest state.Dest, id string) error {
+func repeat(rec *job.Record, log *logging.Logger, dest state.History, id string) error {
 	deploy, err := pick(dest, id)
 	if err != nil {
 		return err
 	}
 	if deploy.Manifest == nil || deploy.Archive == nil {
-		return hint.With(fmt.Errorf("release %s is too old: its manifest and archive are no longer kept", deploy.Release), "announce its manifest again; keep sets how many stay")
+		err := fmt.Errorf("release %s is too old: its manifest and archive are no longer kept", deploy.Release)
+		return hint.With(err,
+			"announce its manifest again; keep sets how many stay")
 	}
 	rec.Event = &job.Event{Source: job.History, ID: strconv.Itoa(deploy.Seq)}
-	rec.ManifestURL, rec.Release, rec.Manifest, rec.Archive = deploy.ManifestURL, deploy.Release, deploy.Manifest, deploy.Archive
+	rec.ManifestURL, rec.Release = deploy.ManifestURL, deploy.Release
+	rec.Manifest, rec.Archive = deploy.Manifest, deploy.Archive
 	rec.Archive.Downloaded = 0
 	log.Infof("going back to release %s, deployed at %s", deploy.Release, when(deploy))
 	if _, err := os.Stat(deploy.Archive.Path); err != nil {
@@ -98,7 +102,7 @@ func repeat(rec *job.Record, log *logging.Logger, dest state.Dest, id string) er
 	return nil
 }
 
-func pick(dest state.Dest, id string) (state.Deploy, error) {
+func pick(dest state.History, id string) (state.Deploy, error) {
 	see := "st-history " + dest.Dest + " lists them"
 	if id == "" {
 		if deploy, ok := dest.Previous(); ok {
@@ -108,13 +112,14 @@ func pick(dest state.Dest, id string) (state.Deploy, error) {
 	}
 	named := func(d state.Deploy) bool { return strings.HasPrefix(d.Release, strings.ToLower(id)) }
 	deploy, good := dest.Last(func(d state.Deploy) bool { return named(d) && d.Good() })
-	other, doubt := dest.Last(func(d state.Deploy) bool { return named(d) && d.Release != deploy.Release })
+	other, ambiguous := dest.Last(func(d state.Deploy) bool { return named(d) && d.Release != deploy.Release })
 	switch {
-	case good && doubt:
-		return deploy, hint.With(fmt.Errorf("%s could be release %s or %s", id, deploy.Release, other.Release), "give more digits")
+	case good && ambiguous:
+		return deploy, hint.With(fmt.Errorf("%s could be release %s or %s", id, deploy.Release, other.Release),
+			"give more digits")
 	case good:
 		return deploy, nil
-	case doubt:
+	case ambiguous:
 		return deploy, hint.With(fmt.Errorf("release %s never succeeded here", other.Release), "%s", see)
 	default:
 		return deploy, hint.With(fmt.Errorf("no release %s was deployed here", id), "%s", see)

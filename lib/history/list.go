@@ -27,9 +27,9 @@ type line struct {
 func when(d state.Deploy) string { return d.Time.Format(time.RFC3339) }
 
 // list prints the newest deploy first.
-func list(out io.Writer, dest state.Dest, asJSON bool) error {
+func list(out io.Writer, dest state.History, asJSON bool) error {
 	rows := table.New("TIME", "RELEASE", "OUTCOME", "DURATION", "LIVE", "ERROR")
-	for _, d := range slices.Backward(dest.History) {
+	for _, d := range slices.Backward(dest.Deploys) {
 		l := line{d.Time, d.Release, d.Status, d.Seconds, d.Seq == dest.Live, d.Manifest != nil, d.Dir, d.Error}
 		if asJSON {
 			if err := json.NewEncoder(out).Encode(l); err != nil {

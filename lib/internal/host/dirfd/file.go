@@ -4,8 +4,6 @@ import (
 	"io"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 )
 
 // File is an open file descriptor. Unlike os.File, it makes no extra system calls.
@@ -54,9 +52,6 @@ func (f File) Chmod(mode uint32) error {
 
 // Close closes the file. A network filesystem may report write errors only here.
 func (f File) Close() error { return unix.Close(int(f)) }
-
-// SyncDir fsyncs a directory, so that new and renamed entries in it survive a power loss.
-func SyncDir(path string) error { return atomicfile.SyncDir(path) }
 
 func fromStat(st *unix.Stat_t) Info {
 	return Info{

@@ -43,33 +43,34 @@ func (d Deploy) Ended() time.Time { return d.Time.Add(time.Duration(d.Seconds * 
 
 // sameAs also looks at the archive, which a template can vary within one release.
 func (d Deploy) sameAs(other Deploy) bool {
-	return d.Release == other.Release && (d.Archive == nil || other.Archive == nil || d.Archive.Checksum == other.Archive.Checksum)
+	sameArchive := d.Archive == nil || other.Archive == nil || d.Archive.Checksum == other.Archive.Checksum
+	return d.Release == other.Release && sameArchive
 }
 
 // Add appends a deploy, and returns its Seq.
-func (d *Dest) Add(deploy Deploy) int {
+func (d *History) Add(deploy Deploy) int {
 	deploy.Seq = 1
-	if len(d.History) > 0 {
-		deploy.Seq = d.History[len(d.History)-1].Seq + 1
+	if len(d.Deploys) > 0 {
+		deploy.Seq = d.Deploys[len(d.Deploys)-1].Seq + 1
 	}
-	for i, old := range d.History {
+	for i, old := range d.Deploys {
 		if slices.Equal(old.Protects, deploy.Protects) {
-			d.History[i].Protects = nil
+			d.Deploys[i].Protects = nil
 		}
 	}
-	d.History = append(d.History, deploy)
+	d.Deploys = append(d.Deploys, deploy)
 
 	needed := d.Restorable()
 	isNeeded := func(old Deploy) bool {
 		return old.Seq == d.Live || slices.ContainsFunc(needed, func(n Deploy) bool { return n.Seq == old.Seq })
 	}
-	for i, old := range d.History {
+	for i, old := range d.Deploys {
 		if !old.Good() || !slices.ContainsFunc(needed, old.sameAs) { // a manifest may hold secrets
-			d.History[i].ManifestURL, d.History[i].Manifest, d.History[i].Archive = "", nil, nil
+			d.Deploys[i].ManifestURL, d.Deploys[i].Manifest, d.Deploys[i].Archive = "", nil, nil
 		}
 	}
-	excess := len(d.History) - maxHistory
-	d.History = slices.DeleteFunc(d.History, func(old Deploy) bool {
+	excess := len(d.Deploys) - maxHistory
+	d.Deploys = slices.DeleteFunc(d.Deploys, func(old Deploy) bool {
 		if excess <= 0 || isNeeded(old) || old.Seq == deploy.Seq {
 			return false
 		}
@@ -79,11 +80,29 @@ func (d *Dest) Add(deploy Deploy) int {
 	return deploy.Seq
 }
 
+// AddInterrupted enters a run that left its claim behind, and reports whether that was needed.
+// It is not if the run had already saved its outcome.
+func (d *History) AddInterrupted(claim Claim) bool {
+	if _, saved := d.Last(func(old Deploy) bool { return old.Ended().After(claim.Started) }); saved {
+		return false
+	}
+	d.Add(Deploy{Time: claim.Started, Release: claim.Release, Status: job.Failed, Error: "interrupted"})
+	if claim.MayHaveCommitted() {
+		d.Live = 0
+	}
+	return true
+}
+
+// After returns the deploys that came after the one with this Seq.
+func (d *History) After(seq int) []Deploy {
+	return slices.DeleteFunc(slices.Clone(d.Deploys), func(deploy Deploy) bool { return deploy.Seq <= seq })
+}
+
 // Restorable returns the latest deploy of each good release that is kept for a rollback, newest first.
-func (d *Dest) Restorable() []Deploy {
+func (d *History) Restorable() []Deploy {
 	var found []Deploy
 	limit := restorable
-	for _, deploy := range slices.Backward(d.History) {
+	for _, deploy := range slices.Backward(d.Deploys) {
 		if !deploy.Good() || len(found) == limit || slices.ContainsFunc(found, deploy.sameAs) {
 			continue
 		}
@@ -96,8 +115,8 @@ func (d *Dest) Restorable() []Deploy {
 }
 
 // Last returns the latest deploy that match accepts.
-func (d *Dest) Last(match func(Deploy) bool) (Deploy, bool) {
-	for _, deploy := range slices.Backward(d.History) {
+func (d *History) Last(match func(Deploy) bool) (Deploy, bool) {
+	for _, deploy := range slices.Backward(d.Deploys) {
 		if match(deploy) {
 			return deploy, true
 		}
@@ -106,11 +125,11 @@ func (d *Dest) Last(match func(Deploy) bool) (Deploy, bool) {
 }
 
 // LastGood returns the latest deploy that succeeded.
-func (d *Dest) LastGood() (Deploy, bool) { return d.Last(Deploy.Good) }
+func (d *History) LastGood() (Deploy, bool) { return d.Last(Deploy.Good) }
 
-// Previous returns the good deploy to go back to. If the live one is itself a
-// step back, that is the one before its origin, so that steps add up.
-func (d *Dest) Previous() (Deploy, bool) {
+// Previous returns the good deploy to go back to. If the live one is itself a rollback,
+// that is the one before its origin, so that each rollback goes further back.
+func (d *History) Previous() (Deploy, bool) {
 	live, ok := d.Last(func(deploy Deploy) bool { return deploy.Seq == d.Live })
 	if !ok || !live.Good() && live.Origin == 0 {
 		return d.LastGood()

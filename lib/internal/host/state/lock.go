@@ -18,9 +18,9 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 )
 
-// Claim is what the holder of a lock is doing. It stands in the lock's file,
+// Claim is what the holder of a lock is doing. It is written in the lock's file,
 // which a holder removes when it is done: a claim that is found on taking a
-// lock is that of a run that was cut short.
+// lock is that of a run that was interrupted.
 type Claim struct {
 	Version    int       `json:"version"`
 	Dest       string    `json:"dest,omitempty"` // empty for a manifest with only commands
@@ -39,7 +39,7 @@ func (c Claim) MayHaveCommitted() bool { return c.Committing || c.Boot != dirfd.
 type Lock struct {
 	file  *os.File
 	claim *Claim
-	// Abandoned is the claim of a run that was cut short, or nil.
+	// Abandoned is the claim of a run that was interrupted, or nil.
 	Abandoned *Claim
 }
 
@@ -90,7 +90,7 @@ func claimIn(path string) *Claim {
 }
 
 // Held reports whether a live process has the lock of this name.
-func (s Store) Held(name string) bool {
+func (s Dir) Held(name string) bool {
 	path := s.path("locks", name, ".lock")
 	if gone(path) {
 		return false
@@ -102,8 +102,8 @@ func (s Store) Held(name string) bool {
 	return errors.Is(err, ErrHeld)
 }
 
-// Claimed returns the claim on dest of a run that goes on or was cut short, or nil.
-func (s Store) Claimed(dest string) *Claim { return claimIn(s.path("locks", dest, ".lock")) }
+// Claimed returns the claim on dest of a run that goes on or was interrupted, or nil.
+func (s Dir) Claimed(dest string) *Claim { return claimIn(s.path("locks", dest, ".lock")) }
 
 // acquire calls waiting once, if it has to wait.
 func acquire(ctx context.Context, path string, timeout time.Duration, waiting func()) (*Lock, error) {
@@ -123,7 +123,7 @@ func acquire(ctx context.Context, path string, timeout time.Duration, waiting fu
 }
 
 // Lock takes the lock of a dest. All manifests with only commands share that of "".
-func (s Store) Lock(ctx context.Context, dest string, timeout time.Duration) (*Lock, error) {
+func (s Dir) Lock(ctx context.Context, dest string, timeout time.Duration) (*Lock, error) {
 	path := s.path("locks", dest, ".lock")
 	holder := func() string {
 		what := "another deploy to " + dest
@@ -137,16 +137,19 @@ func (s Store) Lock(ctx context.Context, dest string, timeout time.Duration) (*L
 	}
 	lock, err := acquire(ctx, path, timeout, func() { s.Log.Infof("waiting for %s", holder()) })
 	if errors.Is(err, ErrHeld) {
-		return nil, hint.With(heldError{fmt.Errorf("gave up waiting for %s after %s", holder(), timeout)}, "wait longer with --lock-timeout")
+		err = heldError{fmt.Errorf("gave up waiting for %s after %s", holder(), timeout)}
+		return nil, hint.With(err, "wait longer with --lock-timeout")
 	} else if err != nil {
 		return nil, fmt.Errorf("take the lock: %w", err)
 	}
 	return lock, nil
 }
 
-// Claim says what the lock is held for. On a full disk that goes unsaid.
+// Claim writes down what the lock is held for. It ignores errors, such as a full disk.
 func (l *Lock) Claim(dest, release string, now time.Time) {
-	l.claim = &Claim{Version: version, Dest: dest, Release: release, PID: os.Getpid(), Started: now.UTC(), Boot: dirfd.BootID()}
+	l.claim = &Claim{
+		Version: version, Dest: dest, Release: release, PID: os.Getpid(), Started: now.UTC(), Boot: dirfd.BootID(),
+	}
 	l.write()
 }
 
@@ -169,8 +172,8 @@ func (l *Lock) Release() {
 	_ = l.file.Close()
 }
 
-// Abandoned takes the locks of the runs that were cut short and that want accepts.
-func (s Store) Abandoned(want func(Claim) bool) []*Lock {
+// Abandoned takes the locks of the runs that were interrupted and that want accepts.
+func (s Dir) Abandoned(want func(Claim) bool) []*Lock {
 	var locks []*Lock
 	for _, path := range s.list("locks", ".lock") {
 		if claim := claimIn(path); claim == nil || !want(*claim) {
@@ -185,12 +188,12 @@ func (s Store) Abandoned(want func(Claim) bool) []*Lock {
 	return locks
 }
 
-func (s Store) list(folder, extension string) []string {
-	entries, _ := os.ReadDir(filepath.Join(s.Dir, folder))
+func (s Dir) list(folder, extension string) []string {
+	entries, _ := os.ReadDir(filepath.Join(s.Path, folder))
 	var paths []string
 	for _, entry := range entries {
 		if filepath.Ext(entry.Name()) == extension {
-			paths = append(paths, filepath.Join(s.Dir, folder, entry.Name()))
+			paths = append(paths, filepath.Join(s.Path, folder, entry.Name()))
 		}
 	}
 	return paths

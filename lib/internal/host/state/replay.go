@@ -14,7 +14,7 @@ import (
 const (
 	// maxEvents is twice what a Consul agent buffers, and so can replay.
 	maxEvents = 512
-	// lateWindow bounds trust in LTime, which starts again in a rebuilt cluster.
+	// lateWindow is how long an LTime is trusted for ordering. It starts again in a rebuilt cluster.
 	lateWindow = 5 * time.Minute
 )
 
@@ -40,7 +40,7 @@ func payload(rec *job.Record) string {
 	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(rec.ManifestURL)))
 }
 
-// memorable reports whether the event can be told again, or ordered.
+// memorable reports whether a trigger has an ID to recognize it by, or an LTime to order it by.
 func memorable(e *job.Event) bool { return e != nil && (e.ID != "" || e.LTime != 0) }
 
 func (h Handled) sameName(e *job.Event) bool { return h.Source == e.Source && h.Name == e.Name }
@@ -50,20 +50,22 @@ func (h Handled) repeatedBy(rec *job.Record) bool {
 	return e.ID != "" && h.ID == e.ID && h.sameName(e) && (e.Source != job.ConsulKey || h.Payload == payload(rec))
 }
 
-// subjectOf says what a job is about. dest is resolved, which may have lost it the name "releases".
+// subjectOf returns the app and the scope of a job. dest has its symlinks resolved, so its
+// parent may no longer be named releases; the manifest's dest still shows that.
 func subjectOf(rec *job.Record, dest string) (app, scope string) {
 	if dest != "" {
 		scope = Scope(dest)
 	}
 	if m := rec.Manifest; m != nil {
-		if app = m.App; dest != "" && Scope(m.Dest) != m.Dest {
+		app = m.App
+		if dest != "" && Scope(m.Dest) != m.Dest {
 			scope = filepath.Dir(dest)
 		}
 	}
 	return app, scope
 }
 
-// concerns lets two apps share a releases directory, where both manifests name theirs.
+// concerns compares apps where both are known, so that two apps can share a releases directory.
 func (h Handled) concerns(app, scope string) bool {
 	if h.App != "" && app != "" {
 		return h.App == app
@@ -71,11 +73,11 @@ func (h Handled) concerns(app, scope string) bool {
 	return h.Scope != "" && h.Scope == scope
 }
 
-func (s Store) memoryPath() string { return filepath.Join(s.Dir, "events.json") }
+func (s Dir) memoryPath() string { return filepath.Join(s.Path, "events.json") }
 
 // Recall looks for a reason to skip a job for dest: the same event handled
 // before, or else a newer one for the same thing. Both may be nil.
-func (s Store) Recall(rec *job.Record, dest string, now time.Time) (same, newer *Handled, err error) {
+func (s Dir) Recall(rec *job.Record, dest string, now time.Time) (same, newer *Handled, err error) {
 	if !memorable(rec.Event) {
 		return nil, nil, nil
 	}
@@ -93,11 +95,11 @@ func (s Store) Recall(rec *job.Record, dest string, now time.Time) (same, newer 
 }
 
 // Remember notes the outcome of a job for dest.
-func (s Store) Remember(rec *job.Record, dest string, now time.Time) error {
+func (s Dir) Remember(rec *job.Record, dest string, now time.Time) error {
 	if !memorable(rec.Event) {
 		return nil
 	}
-	lock, err := acquire(context.Background(), filepath.Join(s.Dir, "events.lock"), time.Minute, func() {})
+	lock, err := acquire(context.Background(), filepath.Join(s.Path, "events.lock"), time.Minute, func() {})
 	if err != nil {
 		return fmt.Errorf("lock the replay memory: %w", err)
 	}
@@ -107,8 +109,11 @@ func (s Store) Remember(rec *job.Record, dest string, now time.Time) error {
 		return err
 	}
 
-	handled := Handled{Event: *rec.Event, Payload: payload(rec), Time: now.UTC(), Status: rec.Status, Release: rec.Release}
-	if handled.App, handled.Scope = subjectOf(rec, dest); dest != "" && !gone(dest) {
+	handled := Handled{
+		Event: *rec.Event, Payload: payload(rec), Time: now.UTC(), Status: rec.Status, Release: rec.Release,
+	}
+	handled.App, handled.Scope = subjectOf(rec, dest)
+	if dest != "" && !gone(dest) {
 		handled.Dest = dest
 	}
 	// A key has one value, which it may keep for years: only a later value displaces it.
@@ -117,7 +122,8 @@ func (s Store) Remember(rec *job.Record, dest string, now time.Time) error {
 	})
 	m.Version, m.Events = version, append(m.Events, handled)
 	if len(m.Events) > maxEvents {
-		oldest := max(slices.IndexFunc(m.Events[:maxEvents], func(h Handled) bool { return h.Source != job.ConsulKey }), 0)
+		isEvent := func(h Handled) bool { return h.Source != job.ConsulKey }
+		oldest := max(slices.IndexFunc(m.Events[:maxEvents], isEvent), 0)
 		m.Events = slices.Delete(m.Events, oldest, oldest+1)
 	}
 	return write(s, s.memoryPath(), m)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 )
 
@@ -191,7 +192,7 @@ func (p *Pending) finishDirs() (changed []*node, err error) {
 // syncUpTo syncs dir and its parents as far as base.
 func syncUpTo(dir, base string) error {
 	for ; ; dir = filepath.Dir(dir) {
-		if err := dirfd.SyncDir(dir); err != nil || dir == base {
+		if err := atomicfile.SyncDir(dir); err != nil || dir == base {
 			return err
 		}
 	}

@@ -12,33 +12,33 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
-	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 )
 
 // version is the format of every file here.
 const version = 1
 
-// Store is a state directory. Any number of processes may use it at once.
-type Store struct {
-	Dir     string
+// Dir is a state directory. Any number of processes may use it at once.
+type Dir struct {
+	Path    string
 	Log     *logging.Logger
 	NoFsync bool
 }
 
 // path returns the file for a key, which may be any text.
-func (s Store) path(folder, key, extension string) string {
+func (s Dir) path(folder, key, extension string) string {
 	sum := sha256.Sum256([]byte(key))
-	return filepath.Join(s.Dir, folder, hex.EncodeToString(sum[:16])+extension)
+	return filepath.Join(s.Path, folder, hex.EncodeToString(sum[:16])+extension)
 }
 
-type document interface{ Dest | memory }
+type document interface{ History | memory }
 
 // read returns the zero value for a file that is missing or damaged: state is
 // not worth failing a deploy for. A later release's file is an error, since
 // going on would overwrite it.
-func read[T document](s Store, path string) (T, error) {
+func read[T document](s Dir, path string) (T, error) {
 	var doc, zero T
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -47,10 +47,12 @@ func read[T document](s Store, path string) (T, error) {
 		return zero, fmt.Errorf("read state: %w", err)
 	}
 	var head struct{ Version int }
-	if err = json.Unmarshal(data, &head); head.Version > version {
-		return zero, hint.With(fmt.Errorf("read state: %s has version %d, and this release reads %d", path, head.Version, version),
-			"upgrade again, or delete the file")
-	} else if err == nil {
+	err = json.Unmarshal(data, &head)
+	if head.Version > version {
+		err := fmt.Errorf("read state: %s has version %d, and this release reads %d", path, head.Version, version)
+		return zero, hint.With(err, "upgrade again, or delete the file")
+	}
+	if err == nil {
 		err = json.Unmarshal(data, &doc)
 	}
 	if err != nil {
@@ -61,7 +63,7 @@ func read[T document](s Store, path string) (T, error) {
 }
 
 // write replaces a file by rename. The caller holds the lock that covers it.
-func write[T document](s Store, path string, doc T) error {
+func write[T document](s Dir, path string, doc T) error {
 	data, err := json.Marshal(doc)
 	if err == nil {
 		err = replace(path, append(data, '\n'), !s.NoFsync)
@@ -77,25 +79,11 @@ func replace(path string, data []byte, durable bool) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err = f.Write(data); err == nil && durable {
-		err = f.Sync()
-	}
-	if err := errors.Join(err, f.Close()); err != nil {
-		_ = os.Remove(f.Name())
-		return err
-	}
-	if err := os.Rename(f.Name(), path); err != nil || !durable {
-		return err
-	}
-	return dirfd.SyncDir(filepath.Dir(path))
+	return atomicfile.Write(path, data, atomicfile.Options{Temp: path + ".new", Perm: 0o600, Sync: durable})
 }
 
-// Scope is what successive releases of one thing have in common: dest, or the
-// releases directory that holds a new dest each time.
+// Scope is the directory that all releases of an app share. That is dest itself,
+// or its parent if each release has a new dest in a directory named releases.
 func Scope(dest string) string {
 	if parent := filepath.Dir(dest); filepath.Base(parent) == "releases" {
 		return parent

@@ -5,7 +5,7 @@
 //	shared/                   what the releases link to
 //	.stretcher-releases       the ledger, which also marks the dest as this strategy's
 //
-// The ledger is in dest, not in the state directory, so that pruning outlives the loss of that.
+// The ledger is in dest, not in the state directory, so that pruning still works if that is lost.
 package releasedir
 
 import (
@@ -19,8 +19,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
-	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 	"github.com/stretcher/stretcher/lib/internal/host/tree"
 )
 
@@ -29,7 +29,7 @@ const (
 	version    = 1
 )
 
-// Dest is such a dest, whose lock the caller holds.
+// Dest is a dest of the symlink strategy. The caller holds its lock.
 type Dest struct {
 	Path    string
 	NoFsync bool
@@ -64,17 +64,19 @@ func (d Dest) marked() bool {
 	return noLink == nil || err != nil || slices.ContainsFunc(l.Releases, func(e entry) bool { return e.Good })
 }
 
-// Guard refuses another strategy a dest of this one, and any of its releases.
+// Guard keeps rsync and mv out of a dest of the symlink strategy, and out of its releases.
 func Guard(dest, strategy string) error {
 	if d := (Dest{Path: dest}); d.marked() {
-		return hint.With(fmt.Errorf("%s holds releases of sync_strategy symlink, which %s would delete along with shared/", dest, strategy),
+		err := fmt.Errorf("%s holds releases of sync_strategy symlink, which %s would delete along with shared/",
+			dest, strategy)
+		return hint.With(err,
 			"use sync_strategy: symlink; to give that up, save shared/ and remove %s", d.join(ledgerName))
 	}
 	for dir := tree.Resolve(dest); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		d := Dest{Path: filepath.Dir(filepath.Dir(dir))}
 		if _, err := os.Lstat(dir); err == nil && filepath.Base(filepath.Dir(dir)) == "releases" && d.marked() {
-			return hint.With(fmt.Errorf("%s is in a release of sync_strategy symlink, which %s would overwrite", dest, strategy),
-				"use sync_strategy: symlink with dest: %s", d.Path)
+			err := fmt.Errorf("%s is in a release of sync_strategy symlink, which %s would overwrite", dest, strategy)
+			return hint.With(err, "use sync_strategy: symlink with dest: %s", d.Path)
 		}
 	}
 	return nil
@@ -98,7 +100,8 @@ func makeDir(path string) error {
 // Check finds what would stop the link from being switched.
 func (d Dest) Check() error {
 	if info, err := os.Lstat(d.Current()); err == nil && info.Mode()&fs.ModeSymlink == 0 {
-		return hint.With(fmt.Errorf("%s is not a symlink, and would have to be deleted", d.Current()), "move it out of the way")
+		return hint.With(fmt.Errorf("%s is not a symlink, and would have to be deleted", d.Current()),
+			"move it out of the way")
 	}
 	if _, err := os.Lstat(d.Path); err == nil {
 		if info, err := os.Stat(d.Path); err != nil || !info.IsDir() {
@@ -138,7 +141,13 @@ func (d Dest) Switch(name string) error {
 	if info, err := os.Stat(d.Dir(name)); err != nil || !info.IsDir() {
 		return fmt.Errorf("switch %s: %s is gone", d.Current(), d.Dir(name))
 	}
-	err := d.replace("current", func(temp string) error { return os.Symlink(filepath.Join("releases", name), temp) })
+	temp, err := d.scratch()
+	if err == nil {
+		err = os.Symlink(filepath.Join("releases", name), temp)
+	}
+	if err == nil {
+		err = atomicfile.Rename(temp, d.Current(), !d.NoFsync)
+	}
 	if err != nil {
 		return fmt.Errorf("switch %s: %w", d.Current(), err)
 	}
@@ -154,27 +163,29 @@ func (d Dest) Promote(name string, keep int) (removed []string, err error) {
 	}
 	live, _ := os.Stat(d.Current())
 	failed := 1
-	var kept, doomed []entry
+	var kept, expired []entry
 	for _, e := range slices.Backward(l.Releases) {
 		info, err := os.Stat(d.Dir(e.Name))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		room := &failed
-		if e.Good = e.Good || e.Name == name; e.Good {
+		e.Good = e.Good || e.Name == name
+		if e.Good {
 			room = &keep
 		}
-		if *room--; *room < 0 && !os.SameFile(info, live) {
-			doomed = append(doomed, e)
+		*room--
+		if *room < 0 && !os.SameFile(info, live) {
+			expired = append(expired, e)
 		}
 		kept = append(kept, e)
 	}
 	slices.Reverse(kept)
-	// The doomed stay listed until a later deploy finds them gone.
+	// Expired releases stay listed until a later deploy finds them gone.
 	if err := d.write(ledger{Releases: kept}); err != nil {
 		return nil, err
 	}
-	for _, e := range doomed {
+	for _, e := range expired {
 		if failure := d.remove(e.Name); failure != nil {
 			err = failure
 		} else {
@@ -207,7 +218,8 @@ func (d Dest) read() (ledger, error) {
 	if json.Unmarshal(data, &l) != nil {
 		return ledger{}, nil // the releases that it listed are then no longer ours to prune
 	} else if l.Version > version {
-		return l, hint.With(fmt.Errorf("%s has version %d, and this release reads %d", path, l.Version, version), "upgrade again")
+		return l, hint.With(fmt.Errorf("%s has version %d, and this release reads %d", path, l.Version, version),
+			"upgrade again")
 	}
 	l.Releases = slices.DeleteFunc(l.Releases, func(e entry) bool {
 		return !filepath.IsLocal(e.Name) || e.Name != filepath.Base(e.Name) || e.Name == "."
@@ -217,38 +229,20 @@ func (d Dest) read() (ledger, error) {
 
 func (d Dest) write(l ledger) error {
 	l.Version = version
-	err := d.replace(ledgerName, func(temp string) error {
-		f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-		if err != nil {
-			return err
-		}
-		if err = json.NewEncoder(f).Encode(l); err == nil && !d.NoFsync {
-			err = f.Sync()
-		}
-		return errors.Join(err, f.Close())
-	})
+	data, _ := json.Marshal(l) // cannot fail: it has only plain fields
+	temp, err := d.scratch()
+	if err == nil {
+		options := atomicfile.Options{Temp: temp, Perm: 0o644, Sync: !d.NoFsync}
+		err = atomicfile.Write(d.join(ledgerName), append(data, '\n'), options)
+	}
 	if err != nil {
 		return fmt.Errorf("write the list of releases: %w", err)
 	}
 	return nil
 }
 
-// replace renames what create makes over a name in dest.
-func (d Dest) replace(name string, create func(temp string) error) error {
+// scratch returns a free path in dest for a temporary entry.
+func (d Dest) scratch() (string, error) {
 	temp := tree.Scratch(d.Path)
-	err := tree.RemoveAll(temp)
-	if err == nil {
-		err = create(temp)
-	}
-	if err == nil {
-		err = os.Rename(temp, d.join(name))
-	}
-	if err != nil {
-		_ = os.Remove(temp)
-		return err
-	}
-	if d.NoFsync {
-		return nil
-	}
-	return dirfd.SyncDir(d.Path)
+	return temp, tree.RemoveAll(temp)
 }

@@ -88,14 +88,15 @@ func (d Dest) missing(p *tree.Pending, shared []string) (seeds, dirs []string, e
 		case linkErr == nil || !errors.Is(err, unix.ENOENT):
 			return nil, nil, fmt.Errorf("shared: %w", err)
 		case isFile && wantDir:
-			return nil, nil, hint.With(fmt.Errorf("shared: %s is a file in the archive, not a directory", at), "write it without the slash")
+			return nil, nil, hint.With(fmt.Errorf("shared: %s is a file in the archive, not a directory", at),
+				"write it without the slash")
 		case isDir || isFile:
 			seeds = append(seeds, at)
 		case wantDir:
 			dirs = append(dirs, at)
 		default:
-			return nil, nil, hint.With(fmt.Errorf("shared: %s is neither in the archive (after excludes) nor at %s", at, path),
-				"create it there, or write %s/ if it is a directory", at)
+			err := fmt.Errorf("shared: %s is neither in the archive (after excludes) nor at %s", at, path)
+			return nil, nil, hint.With(err, "create it there, or write %s/ if it is a directory", at)
 		}
 	}
 	return seeds, dirs, nil

@@ -9,55 +9,57 @@ import (
 	"time"
 )
 
-// Dest is the history of one dest.
-type Dest struct {
+// History lists the deploys to one dest.
+type History struct {
 	Version int      `json:"version"`
 	Dest    string   `json:"dest"`
 	Live    int      `json:"live,omitempty"` // the Seq of the deploy whose files dest holds
-	History []Deploy `json:"history"`        // oldest first
+	Deploys []Deploy `json:"history"`        // oldest first
 }
 
-// Dest returns what is known of a dest, which may be nothing.
-func (s Store) Dest(dest string) (Dest, error) {
-	d, err := read[Dest](s, s.path("dests", dest, ".json"))
-	if d.Version, d.Dest = version, dest; gone(dest) {
+// History returns that of a dest, which may be empty.
+func (s Dir) History(dest string) (History, error) {
+	d, err := read[History](s, s.path("dests", dest, ".json"))
+	d.Version, d.Dest = version, dest
+	if gone(dest) {
 		d.Live = 0
 	}
 	return d, err
 }
 
 // Save stores the history of a dest whose lock the caller holds.
-func (s Store) Save(d Dest) error { return write(s, s.path("dests", d.Dest, ".json"), d) }
+func (s Dir) Save(d History) error { return write(s, s.path("dests", d.Dest, ".json"), d) }
 
 // Receipt returns the receipt of the last commit to dest, or nil.
-func (s Store) Receipt(dest string) []byte {
+func (s Dir) Receipt(dest string) []byte {
 	data, _ := os.ReadFile(s.path("dests", dest, ".receipt"))
 	return data
 }
 
-// SaveReceipt does not wait for the disk: a receipt does not outlive the boot.
-func (s Store) SaveReceipt(dest string, receipt []byte) error {
+// SaveReceipt does not wait for the disk, since a receipt is not used after a reboot.
+func (s Dir) SaveReceipt(dest string, receipt []byte) error {
 	return replace(s.path("dests", dest, ".receipt"), receipt, false)
 }
 
 // Forget removes the files that no run has a claim on and that no run will need:
 // those of dests that are gone, and those that a crash left unfinished.
-func (s Store) Forget() {
+func (s Dir) Forget() {
 	for _, path := range slices.Concat(s.list("dests", ".json"), s.list("dests", ".new"), s.list("dests", ".receipt")) {
 		key, extension, _ := strings.Cut(filepath.Base(path), ".")
 		unused := extension != "json" || obsolete(path)
 		if extension == "receipt" {
-			unused = gone(filepath.Join(s.Dir, "dests", key+".json"))
+			unused = gone(filepath.Join(s.Path, "dests", key+".json"))
 		}
-		if unused && gone(filepath.Join(s.Dir, "locks", key+".lock")) {
+		if unused && gone(filepath.Join(s.Path, "locks", key+".lock")) {
 			_ = os.Remove(path)
 		}
 	}
 }
 
-// obsolete spares, for a day, a dest that went in a failed deploy: someone may yet go back to its last good release.
+// obsolete reports whether a history is of a dest that is gone. If that vanished in a failed deploy,
+// the history is kept for a day, since someone may still roll back to its last good release.
 func obsolete(path string) bool {
-	var d Dest
+	var d History
 	data, _ := os.ReadFile(path)
 	if json.Unmarshal(data, &d) != nil || d.Version > version || !gone(d.Dest) {
 		return false

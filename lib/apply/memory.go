@@ -1,0 +1,161 @@
+package apply
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/host/cache"
+	"github.com/stretcher/stretcher/lib/internal/host/state"
+	"github.com/stretcher/stretcher/lib/internal/host/tree"
+	"github.com/stretcher/stretcher/lib/internal/release/checksum"
+	"github.com/stretcher/stretcher/lib/job"
+)
+
+// memory is what the host remembers about a job: the history of its dest, and the triggers that it has handled.
+type memory struct {
+	dir      state.Dir
+	cacheDir string
+	log      *logging.Logger
+	rec      *job.Record
+	intent   *intent
+
+	history  state.History
+	previous string // the last good release, when the history was loaded
+}
+
+// dest is the name under which the host remembers the job's dest, or "".
+func (m *memory) dest() string {
+	if m.rec.Manifest == nil || m.rec.Manifest.Dest == "" {
+		return ""
+	}
+	return tree.Resolve(m.rec.Manifest.Dest)
+}
+
+// load reads the history. A run that was interrupted before it had saved its outcome is entered now.
+func (m *memory) load(interrupted *state.Claim) (err error) {
+	if m.dest() == "" {
+		return nil
+	}
+	m.history, err = m.dir.History(m.dest())
+	good, _ := m.history.LastGood()
+	m.previous = good.Release
+	if err == nil && interrupted != nil && m.history.AddInterrupted(*interrupted) {
+		m.log.Warn(m.dir.Save(m.history))
+	}
+	return err
+}
+
+// skipIfHandled skips a job whose trigger is a replay, or came after a newer one.
+// For a replay, it returns how the trigger was handled the first time.
+func (m *memory) skipIfHandled() (*state.Handled, error) {
+	if m.intent.forced || !m.intent.remembered() {
+		return nil, nil
+	}
+	rec := m.rec
+	same, newer, err := m.dir.Recall(rec, m.dest(), time.Now())
+	switch {
+	case same != nil:
+		rec.Status = job.Skipped
+		rec.Reason = fmt.Sprintf("this event was handled at %s (%s); --force runs it again",
+			same.Time.Format(time.RFC3339), same.Status)
+	case newer != nil:
+		m.log.Warnf("event %q with LTime %d arrived after the one with LTime %d",
+			newer.Name, rec.Event.LTime, newer.LTime)
+		rec.Status = job.Skipped
+		rec.Reason = "a newer event for " + cmp.Or(newer.App, newer.Scope) + " was handled first; --force runs this one"
+	}
+	return same, err
+}
+
+// hasRelease reports whether the job's release is live, and succeeded.
+func (m *memory) hasRelease() bool {
+	good, ok := m.history.LastGood()
+	return ok && good.Seq == m.history.Live && good.Release == m.rec.Release
+}
+
+// origin returns the Seq of the deploy that a rollback goes back to. It is 0
+// if the job is no rollback, or if this host never had the release.
+func (m *memory) origin() int {
+	var to state.Deploy
+	switch m.intent.kind {
+	case rollbackByHand:
+		to, _ = m.history.Last(func(old state.Deploy) bool { return strconv.Itoa(old.Seq) == m.intent.target })
+	case rollbackOfFleet:
+		to, _ = m.history.Last(func(old state.Deploy) bool { return old.Good() && old.Release == m.rec.Release })
+	}
+	return cmp.Or(to.Origin, to.Seq)
+}
+
+// newerDeploys returns those that a rollback goes back past.
+func (m *memory) newerDeploys() []state.Deploy {
+	if m.intent.kind == forward {
+		return nil
+	}
+	return m.history.After(m.origin())
+}
+
+// save stores the outcome. It cannot change the deploy any more, so trouble here is only a warning.
+func (m *memory) save(r result, started time.Time) {
+	seconds := secondsSince(started)
+	if m.rec.Result != nil {
+		m.rec.Result.Seconds = seconds
+	}
+	if m.dest() != "" && m.rec.Reason == "" {
+		m.addToHistory(r, started, seconds)
+		if r.progress == committed {
+			m.log.Warn(m.pinArchives())
+		}
+		m.log.Warn(m.dir.Save(m.history))
+	}
+	if r.progress > preparing && m.intent.remembered() {
+		m.log.Warn(m.dir.Remember(m.rec, m.dest(), time.Now()))
+	}
+	m.dir.Forget()
+}
+
+func secondsSince(start time.Time) float64 { return float64(time.Since(start).Milliseconds()) / 1000 }
+
+func (m *memory) addToHistory(r result, started time.Time, seconds float64) {
+	rec := m.rec
+	entry := state.Deploy{
+		Time: started.UTC(), Seconds: seconds, Release: rec.Release, Status: rec.Status,
+		Dir: r.staged.Name, Origin: m.origin(), Protects: r.protects,
+		ManifestURL: rec.ManifestURL, Manifest: rec.Manifest, Archive: rec.Archive,
+	}
+	if rec.Error != nil {
+		entry.Error = rec.Error.Message
+	}
+	seq := m.history.Add(entry)
+	switch {
+	case r.rollback != nil && r.rollback.restored:
+		m.history.Live = r.rollback.to.Seq
+	case r.progress == committed:
+		m.history.Live = seq
+	case r.progress == committing:
+		m.history.Live = 0
+	}
+}
+
+// pinArchives keeps in the cache the archive that is live, and those that a rollback needs.
+func (m *memory) pinArchives() error {
+	archives, err := cache.Open(m.cacheDir)
+	if err != nil {
+		return err
+	}
+	sums := []checksum.Sum{checksum.Sum(m.rec.Manifest.Checksum)}
+	for _, good := range m.history.Restorable() {
+		if good.Manifest != nil {
+			sums = append(sums, checksum.Sum(good.Manifest.Checksum))
+		}
+	}
+	if err := archives.Pin(m.history.Dest, sums); err != nil {
+		return err
+	}
+	// With no limit this evicts nothing, but removes what a crash has left. st-verify
+	// does that only when it downloads, and the run after a crash seldom has to.
+	return archives.Prune(math.MaxInt64)
+}

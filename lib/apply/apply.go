@@ -67,6 +67,11 @@ func apply(ctx context.Context, p cli.Process, o Options, log *logging.Logger, r
 	} else if err := d.handle(ctx, p, o, noStateDir); err != nil {
 		d.failEarly(ctx, err)
 	}
+	if d.retry {
+		rec.Again = job.AgainNow
+	} else if rec.Status != job.Deployed {
+		rec.Again = ""
+	}
 	d.locks.release() // before the success and failure hooks, which may start another deploy
 	d.conclude(ctx, o.MetricsFile)
 	if d.differs && o.ExitCode {

@@ -23,11 +23,14 @@ const (
 
 // result is what a deploy has done to the host. Its status and error are in the record.
 type result struct {
-	progress progress
-	staged   dest.Dir
-	protects []string  // the excludes under which dest was changed
-	rollback *rollback // nil unless an automatic one was tried
-	differs  bool      // a dry run has found dest to differ
+	progress   progress
+	staged     dest.Dir
+	protects   []string  // the excludes under which dest was changed
+	rollback   *rollback // nil unless an automatic one was tried
+	differs    bool      // a dry run has found dest to differ
+	hadRelease bool      // the job was skipped because the host already runs its release
+	retry      bool      // the trigger would get this host a release if it came again
+	saved      bool      // the history has all of this
 }
 
 // deploy is one job on this host. It holds the order of the steps, and its parts do the work.
@@ -53,12 +56,14 @@ func (d *deploy) run(ctx context.Context) error {
 	if err := d.begin(ctx); err != nil || d.rec.Status != job.Pending {
 		return err
 	}
-	d.settle(d.install(ctx))
+	d.settle(ctx, d.install(ctx))
 	d.dest.Finish(d.rec.Status == job.Deployed)
 	if d.rec.Status == job.Failed && d.progress >= committing && d.intent.mayRollBack(d.rec.Manifest) {
 		d.rollBack(ctx)
 	}
+	d.adoptReplacedApp(ctx)
 	d.memory.save(d.result, d.started)
+	d.saved = true
 	d.fleet.leave(ctx, d.progress)
 	return nil
 }
@@ -92,6 +97,7 @@ func (d *deploy) install(signalled context.Context) error {
 	if err := d.commit(); err != nil {
 		return err
 	}
+	d.fleet.committed()
 	if ctx.Err() != nil { // the commit has used up the grace period
 		ctx, cancel = outlast(signalled, d.grace)
 		defer cancel()
@@ -104,7 +110,7 @@ func (d *deploy) install(signalled context.Context) error {
 
 // prepare stages the release, and waits until this host may be disrupted.
 func (d *deploy) prepare(ctx context.Context) error {
-	if err := d.fleet.join(ctx, d.memory.hasRelease()); err != nil {
+	if err := d.fleet.join(ctx, d.runs); err != nil {
 		return err
 	}
 	request := dest.Request{Spare: d.memory.newerDeploys(), Resumes: d.locks.resumes(d.rec.Release)}
@@ -112,19 +118,23 @@ func (d *deploy) prepare(ctx context.Context) error {
 		return err
 	}
 	d.staged = d.dest.Staged()
-	waited, err := d.fleet.admit(ctx)
-	if err == nil && waited {
-		err = d.dest.Recheck(ctx, false)
-	}
+	err := d.fleet.admit(ctx, func() error { return d.dest.Recheck(ctx, false) })
 	return cmp.Or(err, context.Cause(ctx))
 }
 
+// runPre runs the pre hooks. After each, the host confirms that it may take the next step.
 func (d *deploy) runPre(ctx, signalled context.Context) error {
 	pre, wasEmpty := d.rec.Manifest.Commands.Pre, d.dest.Empty()
 	d.progress = disrupting
-	err := d.hooks.run(ctx, d.release(), "pre", pre)
-	if err == nil && len(pre) > 0 {
-		err = d.dest.Recheck(ctx, true)
+	var err error
+	for i := 0; i < len(pre) && err == nil; i++ {
+		err = d.hooks.runAt(ctx, d.release(), "pre", pre, i)
+		if err == nil && i == len(pre)-1 {
+			err = d.dest.Recheck(ctx, true)
+		}
+		if err == nil {
+			err = d.fleet.confirm(ctx, i+1)
+		}
 	}
 	stopped := err != nil && (ctx.Err() != nil || sharedSignal(signalled, err))
 	// On an empty dest, post would start the service on nothing, or on what pre has begun to make.
@@ -162,14 +172,15 @@ func (d *deploy) commit() error {
 }
 
 // settle gives the job the status that follows from an error, or from none.
-func (d *deploy) settle(err error) {
-	switch status, stopped := stopStatus(err); {
+func (d *deploy) settle(ctx context.Context, err error) {
+	switch stop, stopped := asStop(err); {
 	case err == nil:
 		d.rec.Status = job.Deployed
 	case stopped:
-		d.rec.Status, d.rec.Reason = status, err.Error()
+		d.rec.Status, d.rec.Reason, d.hadRelease = stop.Status, stop.Reason, stop.Done
 	default:
 		record.Fail(d.rec, d.log, err)
+		d.retry = d.fleet.hasStandIn(ctx, err)
 	}
 }
 

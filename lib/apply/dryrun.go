@@ -13,10 +13,8 @@ import (
 
 // dryRun says what a deploy would do. It takes no lock and writes nothing.
 func (d *deploy) dryRun(ctx context.Context) error {
-	if d.intent.kind != forward {
-		if err := d.memory.load(nil); err != nil {
-			return err
-		}
+	if err := d.memory.load(nil); err != nil {
+		return err
 	}
 	report, err := d.dest.Plan(ctx, dest.Request{Spare: d.memory.newerDeploys()})
 	if err != nil {

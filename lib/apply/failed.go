@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -34,8 +35,14 @@ func (d *deploy) inherit(ctx context.Context) {
 
 // reportFailure keeps quiet while another run has the app's lock, since the report would replace that run's slot.
 func (d *deploy) reportFailure(ctx context.Context) {
-	m := d.rec.Manifest
-	if m != nil && m.App != "" && d.intent.remembered() && d.locks.tryApp(ctx, m.App) {
+	unloaded := d.rec.Manifest == nil
+	if !d.intent.announced() || unloaded && !fleet.Identified(fleet.TriggerOf(d.rec)) {
+		return
+	}
+	if unloaded && d.fleet.app() == "" {
+		d.fleet.reportAs(findApp(ctx, d.rec.Event))
+	}
+	if app := d.fleet.app(); app != "" && d.locks.tryApp(ctx, app) {
 		d.fleet.failed(ctx)
 	}
 }

@@ -16,48 +16,67 @@ import (
 type fleetLink struct {
 	participant *rollout.Participant
 	rec         *job.Record
-	intent      *intent
+	intent      intent
 	grace       time.Duration
 }
 
-// newFleetLink takes a function that reports whether someone is rolling this host back by hand.
-func newFleetLink(d *deploy, leaseTTL time.Duration, rollingBackByHand func() bool) *fleetLink {
+func newFleetLink(d *deploy, leaseTTL time.Duration) *fleetLink {
+	app := appOf(d.rec)
 	participant := &rollout.Participant{
-		Log: d.log, Record: d.rec, LeaseTTL: leaseTTL,
+		App: app, Log: d.log, Record: d.rec, LeaseTTL: leaseTTL, Live: d.live,
 		Connect: func() (fleet.Cluster, error) { return consul.Connect() },
 		Yield: func() error {
-			if !rollingBackByHand() {
+			if !d.locks.rollingBackByHand(app) {
 				return nil
 			}
 			const reason = "someone is going back to an earlier release on this host"
 			return rollout.Stop{Status: job.Superseded, Reason: reason}
 		},
 	}
-	return &fleetLink{participant: participant, rec: d.rec, intent: &d.intent, grace: d.grace}
+	return &fleetLink{participant: participant, rec: d.rec, intent: d.intent, grace: d.grace}
 }
 
-// stopStatus reports whether an error is the fleet's word that a deploy must not happen, which is no failure.
-func stopStatus(err error) (job.Status, bool) {
-	stop, stopped := errors.AsType[rollout.Stop](err)
-	return stop.Status, stopped
-}
+func (f *fleetLink) app() string { return f.participant.App }
 
-// join enters the job's announcement, which also says whether the job is a rollback. One by hand has none.
-func (f *fleetLink) join(ctx context.Context, hasRelease bool) error {
-	if f.intent.kind == rollbackByHand {
+// asStop reports whether an error is the fleet's word that a deploy must not happen, which is no failure.
+func asStop(err error) (rollout.Stop, bool) { return errors.AsType[rollout.Stop](err) }
+
+// join enters the job's announcement, if it has one.
+func (f *fleetLink) join(ctx context.Context, runs func(context.Context, bool) bool) error {
+	if !f.intent.announced() || f.rec.Manifest.App == "" {
 		return nil
 	}
-	host := rollout.Host{HasRelease: hasRelease, Empty: dest.Empty(f.rec.Manifest), Forced: f.intent.forced}
-	err := f.participant.Join(ctx, host)
-	if f.participant.IsRollback() {
-		f.intent.kind = rollbackOfFleet
-	}
-	return err
+	host := rollout.Host{Empty: dest.Empty(f.rec.Manifest), Forced: f.intent.forced, Runs: runs}
+	return f.participant.Join(ctx, host)
 }
 
-// admit returns once the service may be disrupted, and says whether that may have taken long.
-func (f *fleetLink) admit(ctx context.Context) (waited bool, err error) {
-	return f.participant.TakesTurns(), f.participant.Admit(ctx)
+// admit returns once the service may be disrupted. It calls recheck if that may have taken long.
+func (f *fleetLink) admit(ctx context.Context, recheck func() error) error {
+	return f.participant.Admit(ctx, f.stepAfter(0), recheck)
+}
+
+// confirm returns once the step after so many pre hooks may be taken.
+func (f *fleetLink) confirm(ctx context.Context, hooksRun int) error {
+	return f.participant.Continue(ctx, f.stepAfter(hooksRun))
+}
+
+func (f *fleetLink) stepAfter(hooksRun int) rollout.Step {
+	if hooksRun < len(f.rec.Manifest.Commands.Pre) {
+		return rollout.PreHook
+	}
+	return rollout.Commit
+}
+
+// committed tells the fleet what is live, unless the deploy is about to end and will say so then.
+func (f *fleetLink) committed() {
+	if m := f.rec.Manifest; m.Src != "" && len(m.Commands.Post) > 0 {
+		f.participant.Committed()
+	}
+}
+
+// hasStandIn reports whether this failure would not recur, because st-fetch would now choose another release.
+func (f *fleetLink) hasStandIn(ctx context.Context, err error) bool {
+	return f.participant.HasStandIn(ctx, err)
 }
 
 // check runs the manifest's health check, and in a rollout also waits for Consul's checks.
@@ -79,8 +98,8 @@ func (f *fleetLink) rollingBack() { f.participant.Failing() }
 func (f *fleetLink) leave(signalled context.Context, reached progress) {
 	ctx, cancel := outlast(signalled, f.grace)
 	defer cancel()
-	if f.intent.kind == rollbackByHand {
-		f.participant.Tell(ctx, f.rec.Status, false)
+	if !f.intent.announced() || f.rec.Manifest.App == "" {
+		f.participant.Tell(ctx)
 		return
 	}
 	f.participant.Leave(ctx, conditionOf(reached, f.rec.Status), signalled.Err() != nil)
@@ -103,11 +122,30 @@ func conditionOf(reached progress, status job.Status) rollout.Condition {
 
 // failed reports a job that failed before it joined.
 func (f *fleetLink) failed(ctx context.Context) {
-	_ = f.participant.Join(context.WithoutCancel(ctx), rollout.Host{}) // for a failed job it only warns
+	if f.rec.Manifest == nil {
+		f.participant.Unloaded(context.WithoutCancel(ctx))
+		return
+	}
+	_ = f.join(context.WithoutCancel(ctx), nil) // for a failed job it only warns
 	f.leave(ctx, preparing)
 }
 
 // replayed reports the outcome that a trigger had the first time, in case the fleet missed it then.
 func (f *fleetLink) replayed(ctx context.Context, status job.Status) {
-	f.participant.Tell(ctx, status, true)
+	f.participant.Replayed(ctx, status)
+}
+
+// reportAs names the app of a job whose manifest does not.
+func (f *fleetLink) reportAs(app string) { f.participant.App = app }
+
+// findApp asks the board which app a trigger is for. It returns "" for a trigger that is not Consul's.
+func findApp(ctx context.Context, trigger *job.Event) string {
+	if trigger == nil || trigger.Source != job.ConsulKey && trigger.Source != job.ConsulEvent {
+		return ""
+	}
+	client, err := consul.Connect()
+	if err != nil {
+		return ""
+	}
+	return rollout.AppOf(ctx, client, *trigger)
 }

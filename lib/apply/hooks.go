@@ -68,12 +68,16 @@ func (h *hooks) close() {
 
 // run runs a list in order, up to the first failure.
 func (h *hooks) run(ctx context.Context, r release, list string, commands []string) error {
-	for i, command := range commands {
-		if err := h.runOne(ctx, hook.Label(list, i, command), h.hook(r, list, command)); err != nil {
+	for i := range commands {
+		if err := h.runAt(ctx, r, list, commands, i); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (h *hooks) runAt(ctx context.Context, r release, list string, commands []string, i int) error {
+	return h.runOne(ctx, hook.Label(list, i, commands[i]), h.hook(r, list, commands[i]))
 }
 
 func (h *hooks) runOne(ctx context.Context, label string, one hook.Hook) error {
@@ -105,15 +109,29 @@ func (h *hooks) checkHealth(ctx context.Context, r release) error {
 	if check == nil {
 		return nil
 	}
-	probe := health.HTTP(check.URL)
-	if check.URL == "" {
-		probe = h.hook(r, "health", check.Command).Run
-	}
 	h.log.Infof("checking health")
-	if err := health.Await(ctx, *check, probe); err != nil {
+	if err := health.Await(ctx, *check, h.probe(r)); err != nil {
 		return fmt.Errorf("health check: %w", err)
 	}
 	return nil
+}
+
+// isHealthy asks once, since a service that has been running needs no time to come up.
+func (h *hooks) isHealthy(ctx context.Context, r release) bool {
+	if r.manifest.Health == nil {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(r.manifest.Health.Timeout))
+	defer cancel()
+	return h.probe(r)(ctx) == nil
+}
+
+func (h *hooks) probe(r release) health.Probe {
+	check := r.manifest.Health
+	if check.URL == "" {
+		return h.hook(r, "health", check.Command).Run
+	}
+	return health.HTTP(check.URL)
 }
 
 func (h *hooks) hook(r release, list, command string) hook.Hook {

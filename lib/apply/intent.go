@@ -1,6 +1,9 @@
 package apply
 
-import "github.com/stretcher/stretcher/lib/job"
+import (
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/job"
+)
 
 // intent is what a job asks of this host. It is worked out once, and no later step reads a flag for it.
 type intent struct {
@@ -17,18 +20,36 @@ const (
 	// rollbackByHand is a job from st-history. It is the way out in an emergency, and waits for no one.
 	rollbackByHand
 	rollbackOfFleet
+	// standIn is a proven release that a new host takes in place of the announced one.
+	standIn
 )
 
 func intentOf(rec *job.Record, o Options) intent {
 	i := intent{forced: o.Force, dryRun: o.DryRun}
-	if rec.Event != nil && rec.Event.Source == job.History {
+	switch {
+	case rec.Event != nil && rec.Event.Source == job.History:
 		i.kind, i.target = rollbackByHand, rec.Event.ID
+	case rec.InsteadOf != "":
+		i.kind = standIn
+	case rec.Rollback:
+		i.kind = rollbackOfFleet
 	}
 	return i
 }
 
-// remembered reports whether the job's trigger is one that a host handles only once.
-func (i intent) remembered() bool { return i.kind != rollbackByHand && !i.dryRun }
+// announced reports whether the job is this host's part in an announcement. A host handles its trigger only once.
+func (i intent) announced() bool { return i.kind != rollbackByHand && i.kind != standIn && !i.dryRun }
+
+// appOf returns the app under which a job is reported, or "".
+func appOf(rec *job.Record) string {
+	if rec.Manifest != nil && rec.Manifest.App != "" {
+		return rec.Manifest.App
+	}
+	if manifest.ValidApp(rec.App) {
+		return rec.App
+	}
+	return ""
+}
 
 // mayRollBack is false for someone who goes back by hand: they are
 // escaping the very release that an automatic rollback would restore.

@@ -30,7 +30,7 @@ func byHandLock(app string) string { return "app " + app + " by hand" }
 // take waits for the app and for dest.
 func (l *locks) take(ctx context.Context, rec *job.Record, i intent) error {
 	m := rec.Manifest
-	if err := l.takeApp(ctx, m.App, i); err != nil {
+	if err := l.takeApp(ctx, appOf(rec), i); err != nil {
 		return err
 	}
 	if err := l.takePath(ctx, m.Dest, rec.Release); err != nil || m.Dest == "" {

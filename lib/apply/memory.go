@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/host/cache"
+	"github.com/stretcher/stretcher/lib/internal/host/dest"
 	"github.com/stretcher/stretcher/lib/internal/host/state"
 	"github.com/stretcher/stretcher/lib/internal/host/tree"
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
@@ -21,7 +22,7 @@ type memory struct {
 	cacheDir string
 	log      *logging.Logger
 	rec      *job.Record
-	intent   *intent
+	intent   intent
 
 	history  state.History
 	previous string // the last good release, when the history was loaded
@@ -52,12 +53,14 @@ func (m *memory) load(interrupted *state.Claim) (err error) {
 // skipIfHandled skips a job whose trigger is a replay, or came after a newer one.
 // For a replay, it returns how the trigger was handled the first time.
 func (m *memory) skipIfHandled() (*state.Handled, error) {
-	if m.intent.forced || !m.intent.remembered() {
+	if m.intent.forced || !m.intent.announced() {
 		return nil, nil
 	}
 	rec := m.rec
 	same, newer, err := m.dir.Recall(rec, m.dest(), time.Now())
 	switch {
+	case same != nil && same.Status == job.Deployed && rec.Manifest != nil && dest.Empty(rec.Manifest):
+		return nil, err // what it deployed is gone
 	case same != nil:
 		rec.Status = job.Skipped
 		rec.Reason = fmt.Sprintf("this event was handled at %s (%s); --force runs it again",
@@ -71,10 +74,16 @@ func (m *memory) skipIfHandled() (*state.Handled, error) {
 	return same, err
 }
 
-// hasRelease reports whether the job's release is live, and succeeded.
-func (m *memory) hasRelease() bool {
-	good, ok := m.history.LastGood()
-	return ok && good.Seq == m.history.Live && good.Release == m.rec.Release
+// live returns the deploy of an app that is live. That may be in another dest than the job's, if that has had none.
+func (m *memory) live(app string) (state.Deploy, bool) {
+	if m.dir.Path == "" {
+		return state.Deploy{}, false
+	}
+	deploy, ok := dest.Live(m.dir, m.history)
+	if _, used := m.history.LastGood(); ok || used {
+		return deploy, ok
+	}
+	return dest.Live(m.dir, m.dir.LatestOf(app))
 }
 
 // origin returns the Seq of the deploy that a rollback goes back to. It is 0
@@ -90,12 +99,13 @@ func (m *memory) origin() int {
 	return cmp.Or(to.Origin, to.Seq)
 }
 
-// newerDeploys returns those that a rollback goes back past.
+// newerDeploys returns those that the job goes back past. The history knows
+// a step back even if nothing in the job says so: the release has been here before.
 func (m *memory) newerDeploys() []state.Deploy {
-	if m.intent.kind == forward {
-		return nil
+	if m.intent.kind == rollbackByHand || m.intent.kind == rollbackOfFleet {
+		return m.history.After(m.origin())
 	}
-	return m.history.After(m.origin())
+	return m.history.NewerThan(state.Deploy{Release: m.rec.Release, ArchiveID: m.rec.Manifest.ArchiveID()})
 }
 
 // save stores the outcome. It cannot change the deploy any more, so trouble here is only a warning.
@@ -111,8 +121,12 @@ func (m *memory) save(r result, started time.Time) {
 		}
 		m.log.Warn(m.dir.Save(m.history))
 	}
-	if r.progress > preparing && m.intent.remembered() {
-		m.log.Warn(m.dir.Remember(m.rec, m.dest(), time.Now()))
+	if (r.progress > preparing || r.hadRelease) && m.intent.announced() {
+		handled := *m.rec
+		if r.hadRelease {
+			handled.Status = job.Deployed
+		}
+		m.log.Warn(m.dir.Remember(&handled, m.dest(), time.Now()))
 	}
 	m.dir.Forget()
 }
@@ -123,7 +137,7 @@ func (m *memory) addToHistory(r result, started time.Time, seconds float64) {
 	rec := m.rec
 	entry := state.Deploy{
 		Time: started.UTC(), Seconds: seconds, Release: rec.Release, Status: rec.Status,
-		Dir: r.staged.Name, Origin: m.origin(), Protects: r.protects,
+		Dir: r.staged.Name, Origin: m.origin(), Protects: r.protects, ArchiveID: rec.Manifest.ArchiveID(),
 		ManifestURL: rec.ManifestURL, Manifest: rec.Manifest, Archive: rec.Archive,
 	}
 	if rec.Error != nil {
@@ -134,7 +148,7 @@ func (m *memory) addToHistory(r result, started time.Time, seconds float64) {
 	case r.rollback != nil && r.rollback.restored:
 		m.history.Live = r.rollback.to.Seq
 	case r.progress == committed:
-		m.history.Live = seq
+		m.history.Live, m.history.App = seq, appOf(rec)
 	case r.progress == committing:
 		m.history.Live = 0
 	}

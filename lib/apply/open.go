@@ -27,10 +27,8 @@ func newDeploy(p cli.Process, o Options, log *logging.Logger, rec *job.Record) (
 		hooks:   newHooks(p, o, log, rec, path),
 		changes: changeList{log, strings.Count(o.RsyncVerbose, "v")},
 	}
-	d.memory = &memory{dir: dir, log: log, rec: rec, intent: &d.intent}
-	d.fleet = newFleetLink(d, time.Duration(o.SessionTTL), func() bool {
-		return d.locks.rollingBackByHand(rec.Manifest.App)
-	})
+	d.memory = &memory{dir: dir, log: log, rec: rec, intent: d.intent}
+	d.fleet = newFleetLink(d, time.Duration(o.SessionTTL))
 	return d, err
 }
 

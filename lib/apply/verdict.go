@@ -3,6 +3,7 @@ package apply
 import (
 	"fmt"
 
+	"github.com/stretcher/stretcher/lib/internal/host/state"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -10,7 +11,7 @@ import (
 func verdict(rec *job.Record, r result) string {
 	subject, dest := "the deploy", ""
 	if rec.Release != "" {
-		subject = "release " + rec.Release
+		subject = "release " + rec.Name()
 	}
 	if rec.Manifest != nil {
 		dest = rec.Manifest.Dest
@@ -29,7 +30,7 @@ func verdict(rec *job.Record, r result) string {
 		return fmt.Sprintf("dry run: %s differs from %s: %d to add, %d to change, %d to delete, %d unchanged",
 			dest, subject, counts.Added, counts.Changed, counts.Deleted, counts.Unchanged)
 	case rec.Status == job.RolledBack:
-		return fmt.Sprintf("%s failed; rolled %s back to release %s", subject, dest, r.rollback.to.Release)
+		return fmt.Sprintf("%s failed; rolled %s back to release %s", subject, dest, nameBeside(r.rollback.to, rec))
 	case r.rollback != nil:
 		return subject + " failed, and " + failedRollback(dest, r)
 	case r.progress == preparing:
@@ -39,6 +40,15 @@ func verdict(rec *job.Record, r result) string {
 	default:
 		return subject + " failed " + failedAt(dest, r)
 	}
+}
+
+// nameBeside names an earlier release so that it cannot be taken for the job's.
+func nameBeside(old state.Deploy, rec *job.Record) string {
+	name := job.Record{Release: old.Release}
+	if rec.ArchiveID != "" {
+		name.ArchiveID = old.ArchiveID
+	}
+	return name.Name()
 }
 
 func failedRollback(dest string, r result) string {

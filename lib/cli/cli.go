@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -140,7 +141,8 @@ func tidyVariables(k *kong.Kong) error {
 		for _, name := range flag.Envs {
 			switch value, ok := os.LookupEnv(name); {
 			case !ok || value != "" || flag.Name == "rsync-verbose":
-			case flag.Name == "allow" || flag.Name == "public-key": // ignoring it would turn the check off
+			case slices.Contains([]string{"allow", "public-key", "app"}, flag.Name):
+				// ignoring it would turn the check off
 				return fmt.Errorf("%s is empty; give it a value, or unset it", name)
 			default:
 				flag.Envs, flag.Tag.Envs = nil, nil

@@ -2,12 +2,14 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/cli"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/pause"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
@@ -49,9 +51,13 @@ type fetcher struct {
 	client   *store.Client
 	policy   *trust.Policy
 	maxDelay time.Duration
+	app      string // the only one that this host deploys, if set
 }
 
 func newFetcher(p cli.Process, options Options, log *logging.Logger) (*fetcher, error) {
+	if options.App != "" && !manifest.ValidApp(options.App) {
+		return nil, fmt.Errorf("--app: %q is not the name of an app", options.App)
+	}
 	policy, err := trust.New(options.Allow, options.PublicKey)
 	if err != nil {
 		return nil, err
@@ -60,13 +66,13 @@ func newFetcher(p cli.Process, options Options, log *logging.Logger) (*fetcher, 
 	if err != nil {
 		return nil, err
 	}
-	return &fetcher{p, log, client, policy, time.Duration(options.RandomDelay)}, nil
+	return &fetcher{p, log, client, policy, time.Duration(options.RandomDelay), options.App}, nil
 }
 
 // fetch fills in rec. The manifest goes in last: a record that fails here must run no hook.
 func (f *fetcher) fetch(ctx context.Context, rec *job.Record) error {
 	request, err := f.readTrigger(ctx)
-	rec.Event, rec.ManifestURL = request.Event, request.URL
+	rec.Event, rec.ManifestURL, rec.Rollback, rec.App = request.Event, request.URL, request.Rollback, f.app
 	if err != nil {
 		return err
 	}
@@ -79,11 +85,15 @@ func (f *fetcher) fetch(ctx context.Context, rec *job.Record) error {
 		return err
 	}
 	rec.Release = manifest.Release(data)
-	m, err := f.resolve(data)
+	m, warnings, err := f.resolve(data)
+	for _, warning := range warnings {
+		f.log.Warnf("manifest: %s", warning)
+	}
 	if err != nil {
 		return fmt.Errorf("manifest %s: %w", redact.URL(request.URL), err)
 	}
-	m, err = f.avoidHalted(ctx, rec, m)
+	rec.ArchiveID = manifest.VaryingArchive(data, m)
+	m, err = f.readIntent(ctx, rec, m)
 	if err != nil {
 		return err
 	}
@@ -91,7 +101,7 @@ func (f *fetcher) fetch(ctx context.Context, rec *job.Record) error {
 		return context.Cause(ctx)
 	}
 	rec.Manifest = m
-	f.log.Infof("release %s from %s", rec.Release, redact.URL(rec.ManifestURL))
+	f.log.Infof("release %s from %s", rec.Name(), redact.URL(rec.ManifestURL))
 	return nil
 }
 
@@ -133,17 +143,28 @@ func (f *fetcher) delay(ctx context.Context) error {
 		return nil
 	}
 	wait := rand.N(f.maxDelay)
+	f.maxDelay = 0 // a stand-in's manifest gets no second one
 	f.log.Infof("random delay of %.2fs", wait.Seconds())
 	return pause.For(ctx, wait)
 }
 
-func (f *fetcher) resolve(data []byte) (*job.Manifest, error) {
-	m, warnings, err := manifest.Parse(data, f.process.LookupEnv)
-	for _, warning := range warnings {
-		f.log.Warnf("manifest: %s", warning)
-	}
+func (f *fetcher) resolve(data []byte) (m *job.Manifest, warnings []string, err error) {
+	m, warnings, err = manifest.Parse(data, f.process.LookupEnv)
 	if err != nil {
-		return nil, err
+		return nil, warnings, err
 	}
-	return m, f.policy.CheckManifest(m)
+	return m, warnings, cmp.Or(f.checkApp(m), f.policy.CheckManifest(m))
+}
+
+func (f *fetcher) checkApp(m *job.Manifest) error {
+	switch {
+	case f.app == "" || m.App == f.app:
+		return nil
+	case m.App == "":
+		return hint.With(fmt.Errorf("it names no app, and this host deploys only %s", f.app),
+			"add app: %s to it", f.app)
+	default:
+		return hint.With(fmt.Errorf("it is of app %s, and this host deploys only %s", m.App, f.app),
+			"announce each app by a key or an event of its own")
+	}
 }

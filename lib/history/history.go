@@ -29,7 +29,7 @@ type Options struct {
 	Dest     string `arg:"" help:"The dest of the manifest."`
 	JSON     bool   `help:"List one JSON object for each deploy."`
 	Previous bool   `xor:"pick" env:"-" help:"Print the job that deploys the good release before the live one, for st-apply."`
-	ID       string `xor:"pick" env:"-" placeholder:"RELEASE" help:"Print the job that deploys this good release again. A unique prefix will do."`
+	ID       string `xor:"pick" env:"-" placeholder:"RELEASE" help:"Print the job that deploys this good release again. A unique prefix will do, or RELEASE/ARCHIVE."`
 }
 
 // Run prints a list or a job record, and returns the exit code.
@@ -94,7 +94,15 @@ func repeat(rec *job.Record, log *logging.Logger, dest state.History, id string)
 	rec.ManifestURL, rec.Release = deploy.ManifestURL, deploy.Release
 	rec.Manifest, rec.Archive = deploy.Manifest, deploy.Archive
 	rec.Archive.Downloaded = 0
-	log.Infof("going back to release %s, deployed at %s", deploy.Release, when(deploy))
+	if deploy.Manifest.App == "" {
+		rec.App = dest.App // the fleet must still hear what is live
+	}
+	if _, twin := dest.Last(func(d state.Deploy) bool {
+		return d.Release == deploy.Release && d.ArchiveID != "" && d.ArchiveID != deploy.ArchiveID
+	}); twin {
+		rec.ArchiveID = deploy.ArchiveID
+	}
+	log.Infof("going back to release %s, deployed at %s", rec.Name(), when(deploy))
 	if _, err := os.Stat(deploy.Archive.Path); err != nil {
 		log.Warnf("its archive has left the cache, so this job must pass through st-verify")
 		rec.Archive = nil
@@ -110,18 +118,37 @@ func pick(dest state.History, id string) (state.Deploy, error) {
 		}
 		return state.Deploy{}, hint.With(errors.New("there is no earlier good release to go back to"), "%s", see)
 	}
-	named := func(d state.Deploy) bool { return strings.HasPrefix(d.Release, strings.ToLower(id)) }
+	named := matcher(dest, strings.ToLower(id))
 	deploy, good := dest.Last(func(d state.Deploy) bool { return named(d) && d.Good() })
 	other, ambiguous := dest.Last(func(d state.Deploy) bool { return named(d) && d.Release != deploy.Release })
+	twin, twoArchives := dest.Last(func(d state.Deploy) bool {
+		return named(d) && d.Good() && d.ArchiveID != "" && d.ArchiveID != deploy.ArchiveID
+	})
 	switch {
 	case good && ambiguous:
 		return deploy, hint.With(fmt.Errorf("%s could be release %s or %s", id, deploy.Release, other.Release),
 			"give more digits")
+	case good && twoArchives:
+		err := fmt.Errorf("release %s was deployed with archive %s and with archive %s",
+			deploy.Release, deploy.ArchiveID, twin.ArchiveID)
+		return deploy, hint.With(err, "name both, as in --id %s/%s", deploy.Release, twin.ArchiveID)
 	case good:
 		return deploy, nil
 	case ambiguous:
 		return deploy, hint.With(fmt.Errorf("release %s never succeeded here", other.Release), "%s", see)
 	default:
 		return deploy, hint.With(fmt.Errorf("no release %s was deployed here", id), "%s", see)
+	}
+}
+
+// matcher reads RELEASE, RELEASE/ARCHIVE, or an archive's id that is no release's. A prefix of each will do.
+func matcher(dest state.History, id string) func(state.Deploy) bool {
+	release, archive, both := strings.Cut(id, "/")
+	_, isRelease := dest.Last(func(d state.Deploy) bool { return strings.HasPrefix(d.Release, id) })
+	if !both && !isRelease {
+		release, archive = "", id
+	}
+	return func(d state.Deploy) bool {
+		return strings.HasPrefix(d.Release, release) && strings.HasPrefix(d.ArchiveID, archive)
 	}
 }

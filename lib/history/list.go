@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -22,15 +23,17 @@ type line struct {
 	Restorable bool       `json:"restorable"`
 	Dir        string     `json:"dir,omitempty"`
 	Error      string     `json:"error,omitempty"`
+	Archive    string     `json:"archive,omitempty"`
 }
 
 func when(d state.Deploy) string { return d.Time.Format(time.RFC3339) }
 
 // list prints the newest deploy first.
 func list(out io.Writer, dest state.History, asJSON bool) error {
-	rows := table.New("TIME", "RELEASE", "OUTCOME", "DURATION", "LIVE", "ERROR")
+	rows := table.New("TIME", "RELEASE", "ARCHIVE", "OUTCOME", "DURATION", "LIVE", "ERROR")
 	for _, d := range slices.Backward(dest.Deploys) {
-		l := line{d.Time, d.Release, d.Status, d.Seconds, d.Seq == dest.Live, d.Manifest != nil, d.Dir, d.Error}
+		isLive, restorable := d.Seq == dest.Live, d.Manifest != nil
+		l := line{d.Time, d.Release, d.Status, d.Seconds, isLive, restorable, d.Dir, d.Error, d.ArchiveID}
 		if asJSON {
 			if err := json.NewEncoder(out).Encode(l); err != nil {
 				return err
@@ -41,7 +44,8 @@ func list(out io.Writer, dest state.History, asJSON bool) error {
 		if l.Live {
 			live = "live"
 		}
-		rows.Add(when(d), d.Release, string(d.Status), fmt.Sprintf("%.1fs", d.Seconds), live, d.Error)
+		took := fmt.Sprintf("%.1fs", d.Seconds)
+		rows.Add(when(d), d.Release, cmp.Or(d.ArchiveID, "-"), string(d.Status), took, live, d.Error)
 	}
 	if asJSON {
 		return nil

@@ -27,6 +27,9 @@ type Manifest struct {
 	Rollback Rollback `json:"rollback,omitempty"`
 }
 
+// ArchiveID is the first 12 hex digits of the checksum, or "" for a manifest that has only commands.
+func (m *Manifest) ArchiveID() string { return m.Checksum[:min(len(m.Checksum), 12)] }
+
 // Health is the check that a deploy must pass after its post hooks. It has a URL or a Command.
 type Health struct {
 	URL      string   `json:"url,omitempty"`

@@ -37,8 +37,38 @@ type Record struct {
 	Error        *Error        `json:"error,omitempty"`
 	Log          []string      `json:"log,omitempty"`
 
+	// App is the app that the job is for, where its manifest may not say so.
+	App string `json:"app,omitempty"`
+	// ArchiveID is set if a template has chosen the archive, so that Release alone does not name it.
+	ArchiveID string `json:"archive_id,omitempty"`
+	// Rollback says that the release was announced as a rollback of the fleet.
+	Rollback bool `json:"rollback,omitempty"`
+	// Again says that the host has more to get from the same trigger.
+	Again Again `json:"again,omitempty"`
+
 	unknown object
 }
+
+// Name names the job's release for a person.
+func (r *Record) Name() string {
+	if r.ArchiveID == "" {
+		return r.Release
+	}
+	return r.Release + " (archive " + r.ArchiveID + ")"
+}
+
+// Again says when a trigger is worth handling once more.
+type Again string
+
+// The values of again.
+const (
+	AgainNow   Again = "now"
+	AgainLater Again = "later" // the next job waits for the canaries
+)
+
+// RollbackFlags is what st-push puts in the upper 32 bits of a Consul key's flags when
+// it announces a rollback. A watch hands the flags over, so a host need not ask anyone.
+const RollbackFlags = 0x5242 << 32
 
 // Source names what started a job.
 type Source string

@@ -29,21 +29,21 @@ type Options struct {
 
 // Run deploys the event on stdin and returns the exit code.
 func Run(ctx context.Context, p cli.Process, o Options) int {
-	code := run(ctx, p, o, logging.New(p.Stderr, "stretcher", o.LogFormat))
-	// Consul sets CONSUL_INDEX for a watch handler. A stretcher that a hook starts inherits it, but is not the handler.
-	if index := p.Getenv("CONSUL_INDEX"); index != "" && index != p.Getenv(record.OuterIndex) {
+	code := runPasses(ctx, p, o, logging.New(p.Stderr, "stretcher", o.LogFormat))
+	if isHandler(p) {
 		return cli.ExitOK // consul watch ends for good when its handler fails
 	}
 	return code
 }
 
-func run(ctx context.Context, p cli.Process, o Options, log *logging.Logger) int {
+// run returns the final record, or nil after a usage error, and the exit code.
+func run(ctx context.Context, p cli.Process, o Options, log *logging.Logger) (*job.Record, int) {
 	// All start at once, so that each is ready by the time its record comes.
 	children, err := start(p, o)
 	if err != nil {
 		rec := record.NewRecord()
 		record.Fail(rec, log, err)
-		return conclude(p, o, log, rec, cli.ExitFailed)
+		return rec, cli.ExitFailed
 	}
 	defer context.AfterFunc(ctx, func() { forward(context.Cause(ctx), children) })()
 
@@ -56,7 +56,7 @@ func run(ctx context.Context, p cli.Process, o Options, log *logging.Logger) int
 		code = c.cmd.ProcessState.ExitCode()
 		if i == 0 && code == cli.ExitUsage {
 			abandon(children[1:])
-			return code
+			return nil, code
 		}
 		next, decodeErr := record.Decode(output)
 		switch {
@@ -72,7 +72,7 @@ func run(ctx context.Context, p cli.Process, o Options, log *logging.Logger) int
 	if code != cli.ExitOK {
 		code = cli.ExitFailed
 	}
-	return conclude(p, o, log, rec, code)
+	return rec, code
 }
 
 // failedBeforeReading reports whether a command failed before it had read the job,
@@ -102,7 +102,7 @@ func markLost(rec *job.Record, log *logging.Logger, name string, cause error) {
 	}
 	record.KeepLog(rec, log)
 	record.Fail(rec, log, err)
-	rec.Error.Stage = name
+	rec.Error.Stage, rec.Again = name, ""
 }
 
 func conclude(p cli.Process, o Options, log *logging.Logger, rec *job.Record, code int) int {

@@ -39,7 +39,7 @@ func (ps *pusher) prepare(ctx context.Context) (*plan, error) {
 
 func (ps *pusher) checkURL() error {
 	url := ps.rec.ManifestURL
-	if strings.HasSuffix(url, "?xxxxx") || strings.Contains(url, "xxxxx@") {
+	if hidesSecret(url) {
 		err := fmt.Errorf("the secret in %s is hidden, as in all records and in Consul", url)
 		return hint.With(err, "give st-push the whole URL on stdin")
 	}
@@ -47,6 +47,10 @@ func (ps *pusher) checkURL() error {
 		return ps.errTooLong()
 	}
 	return nil
+}
+
+func hidesSecret(url string) bool {
+	return strings.HasSuffix(url, "?xxxxx") || strings.Contains(url, "xxxxx@")
 }
 
 func (ps *pusher) event() consul.Event {

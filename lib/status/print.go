@@ -60,7 +60,7 @@ func (s *summary) printHosts(text *strings.Builder) {
 		fine := func(h host) bool { return h.State == fleet.Updated && h.Health == "healthy" }
 		shown = slices.DeleteFunc(slices.Clone(shown), fine)
 	}
-	t := table.New("ZONE", "HOST", "HEALTH", "STATE", "RELEASE", "DETAIL")
+	t := table.New("ZONE", "HOST", "HEALTH", "STATE", "LIVE", "ARCHIVE", "DETAIL")
 	for _, h := range shown {
 		var notes []string
 		if h.Canary {
@@ -72,8 +72,8 @@ func (s *summary) printHosts(text *strings.Builder) {
 		if h.Detail != "" {
 			notes = append(notes, h.Detail)
 		}
-		t.Add(fleet.ZoneLabel(h.Zone), h.Host, h.Health, string(h.State), cmp.Or(h.Release, "-"),
-			strings.Join(notes, "; "))
+		t.Add(fleet.ZoneLabel(h.Zone), h.Host, h.Health, string(h.State), cmp.Or(h.Live, "-"),
+			cmp.Or(h.Archive, "-"), strings.Join(notes, "; "))
 	}
 	if len(shown) > 0 {
 		_ = t.Write(text, "") // to memory

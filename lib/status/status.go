@@ -126,7 +126,7 @@ func (w *watcher) look(ctx context.Context) (*summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.id == "" && v.Announcement != nil && v.Rewritten == "" {
+	if w.id == "" && v.Announcement != nil && v.Rewritten == nil {
 		w.id = v.Announcement.ID
 	}
 	return summarize(w.App, v, w.id), nil

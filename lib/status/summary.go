@@ -47,6 +47,8 @@ type host struct {
 	Health  string      `json:"health"`
 	State   fleet.State `json:"state"`
 	Release string      `json:"release,omitempty"` // of its last report, whatever that was about
+	Live    string      `json:"live"`
+	Archive string      `json:"archive,omitempty"` // of the live release
 	Slot    bool        `json:"slot,omitempty"`
 	Canary  bool        `json:"canary,omitempty"`
 	Detail  string      `json:"detail,omitempty"`
@@ -71,7 +73,8 @@ func (s *summary) add(st fleet.Standing) {
 	current := r.Announcement == s.Announcement
 	h := host{
 		Host: st.Node, Zone: st.Zone, Health: st.Health(), State: st.State, Release: r.Release,
-		Slot: r.Slot && (current || r.Lease != ""), Canary: r.Canary && current, Detail: s.detail(st),
+		Live: r.Running().Release, Archive: r.Running().Archive,
+		Slot: s.view.HoldsSlot(st.Node), Canary: r.Canary && current, Detail: s.detail(st),
 	}
 	if st.Gone {
 		h.Health = "gone"
@@ -110,11 +113,15 @@ func (s *summary) detail(st fleet.Standing) string {
 		return cmp.Or(s.outcome.Decision.Waits[st.Node], "is about to get a slot")
 	case st.State != fleet.Missing:
 		return r.Error
+	case r.Announcement == "" && r.Live != nil:
+		return cmp.Or(r.Error, "has not begun on this announcement")
 	case r.Release == "":
 		return "has never reported"
 	case r.Slot && r.Lease != "":
 		return "is still deploying an earlier announcement"
-	case r.Announcement == s.Announcement && r.Phase == fleet.Waiting:
+	case s.view.HoldsSlot(st.Node):
+		return "stopped in the midst of an earlier deploy"
+	case r.Announcement == s.Announcement && (r.Phase == fleet.Waiting || r.Offered):
 		return "stopped while it waited for a slot"
 	case r.Announcement == s.Announcement:
 		return "got another release from the same URL"

@@ -32,6 +32,9 @@ func (s *summary) progress() string {
 	} else if len(s.Blockers) > 0 {
 		line += "; no room to go on while these are unavailable: " + table.Some(s.Blockers)
 	}
+	if failed := s.outcome.Hosts(func(st fleet.Standing) bool { return st.State.Bad() }); len(failed) > 0 {
+		line += "; failed on " + table.Some(failed)
+	}
 	return line
 }
 
@@ -84,9 +87,14 @@ func (s *summary) remedy() string {
 	repair := "repair " + table.Some(s.Blockers) + " or take them out of the catalog (consul force-leave -prune NODE)"
 	lostBlocks := s.has(func(h host) bool { return h.State == fleet.Lost && slices.Contains(s.Blockers, h.Host) })
 	missing := s.has(func(h host) bool { return h.State == fleet.Missing })
+	stalled := s.has(func(h host) bool {
+		return h.Slot && h.State == fleet.Missing && slices.Contains(s.Blockers, h.Host)
+	})
 	switch {
 	case len(s.Hosts) == 0:
 		return "name the Consul service with --service and --tag, and check that the token may read it and its nodes"
+	case stalled:
+		return repair + "; a deploy that stopped after its commit keeps its slot until a new one runs on that host"
 	case lostBlocks:
 		return repair + ", then free their slots with st-push --resume " + s.App
 	case len(s.Blockers) > 0:
@@ -94,8 +102,7 @@ func (s *summary) remedy() string {
 	case s.State == fleet.Halted:
 		return "announce a fix, go back with st-push --rollback " + s.App + ", or go on with st-push --resume " + s.App
 	case s.State == fleet.Running && s.view.Announcement != nil && missing:
-		return "check that the missing hosts watch " + carriers(s.view.Announcement) +
-			", and see their logs: one that cannot load the manifest reports nothing"
+		return "check that the missing hosts watch " + carriers(s.view.Announcement) + ", and see their logs"
 	}
 	return ""
 }

@@ -56,6 +56,6 @@ func (v verifier) readManifest(data []byte, rec *job.Record) error {
 	if err != nil {
 		return fmt.Errorf("read manifest on stdin: %w", err)
 	}
-	rec.Manifest = m
+	rec.Manifest, rec.ArchiveID = m, manifest.VaryingArchive(data, m)
 	return nil
 }

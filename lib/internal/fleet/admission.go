@@ -39,22 +39,31 @@ func (v *View) Decide() Decision {
 	return d
 }
 
+// Why a host may not have a slot, or use one.
+const (
+	waitDead     = "Consul takes it for dead"
+	waitCanaries = "the canaries go first"
+)
+
 func (v *View) admit(d *Decision) {
-	room, canaries, anyHealthy := v.capacity(), v.canaries(), v.anyHealthy()
-	unproven := v.Announcement.Rollout.Canary > 0 && !v.Announcement.Baked
-	d.Baking = unproven && canaries.have > 0 && canaries.have >= canaries.wanted && !canaries.deploying
+	room, canaries, anyHealthy := v.capacity(""), v.canaries(), v.anyHealthy()
+	unproven := v.Announcement.Unproven()
+	d.Baking = unproven && canaries.baking()
 	full := false
 	for _, h := range v.queue() {
-		// A host that is down costs nothing to deploy, and proves nothing while others are up.
-		g := Grant{Node: h.Node, Zone: h.Zone, Excused: !h.Healthy() && anyHealthy}
-		g.Canary = unproven && !g.Excused
+		// A host that is down costs nothing to deploy. While others are up, its failure is no news.
+		g := Grant{Node: h.Node, Zone: h.Zone, Canary: unproven, Excused: !h.Healthy() && anyHealthy}
+		// A host in maintenance proves nothing, so it is a canary only if no other can be.
+		useless := h.Parked && anyHealthy
 		var refusal string
 		switch {
-		case g.Canary && d.Baking:
+		case h.Dead:
+			refusal = waitDead
+		case d.Baking:
 			refusal = "the canaries are baking"
-		case g.Canary && canaries.have >= canaries.wanted:
-			refusal = "the canaries go first"
-		case h.Healthy():
+		case unproven && useless && canaries.wanted > 0, unproven && canaries.have >= max(canaries.wanted, 1):
+			refusal = waitCanaries
+		case h.Healthy() || room.lent[h.Node] != "":
 			refusal = room.take(h)
 			full = full || refusal != ""
 		}
@@ -64,16 +73,16 @@ func (v *View) admit(d *Decision) {
 		}
 		delete(d.Waits, h.Node)
 		d.Grants = append(d.Grants, g)
-		if g.Canary {
-			canaries.have++
-		}
+		canaries.have++
 	}
 	if full && len(d.Grants) == 0 && !v.anyWorking() {
 		d.Blockers = room.unavailable
 	}
 }
 
-func (v *View) isCurrent(r Report) bool { return r.Announcement == v.Announcement.ID }
+func (v *View) isCurrent(r Report) bool {
+	return v.Announcement != nil && r.Announcement == v.Announcement.ID
+}
 
 func (v *View) isWaiting(r Report) bool {
 	return v.isCurrent(r) && r.Phase == Waiting && r.Lease != "" && !r.Slot
@@ -82,7 +91,8 @@ func (v *View) isWaiting(r Report) bool {
 func (v *View) anyHealthy() bool { return slices.ContainsFunc(v.Hosts, Host.Healthy) }
 
 func (v *View) anyWorking() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(v.Reports)), Report.Working)
+	return slices.ContainsFunc(slices.Collect(maps.Values(v.Reports)), Report.Working) ||
+		slices.ContainsFunc(v.Neighbours, func(n Neighbour) bool { return n.anyWorking() })
 }
 
 // queue returns the waiters in the order of admission: those that are down, then one from
@@ -110,36 +120,6 @@ func (v *View) queue() []Host {
 	return waiters
 }
 
-type canaryCount struct {
-	have      int  // deploying, or healthy on this release
-	wanted    int  // the manifest's number, or fewer if the fleet cannot supply it
-	deploying bool // one of them is not done yet
-}
-
-func (v *View) canaries() canaryCount {
-	var c canaryCount
-	for _, r := range v.Reports {
-		if v.isCurrent(r) && r.Canary && r.Working() && !r.Failed() {
-			c.have++
-			c.deploying = true
-		}
-	}
-	candidates, anyHealthy := 0, v.anyHealthy()
-	for _, h := range v.Hosts {
-		r := v.Reports[h.Node]
-		switch {
-		case !v.isCurrent(r) || r.Phase == Staging || r.Phase == Waiting:
-			if h.Healthy() || !anyHealthy && !h.Dead {
-				candidates++
-			}
-		case r.Canary && !r.Slot && v.Announcement.stateOf(r) == Updated && h.Healthy():
-			c.have++
-		}
-	}
-	c.wanted = min(v.Announcement.Rollout.Canary, c.have+candidates)
-	return c
-}
-
 // tooManyFailures names the failures that count against the release, if there are more than max_failures.
 func (v *View) tooManyFailures() string {
 	hosts := map[string]Host{}
@@ -149,7 +129,7 @@ func (v *View) tooManyFailures() string {
 	anyHealthy := v.anyHealthy()
 	var failures []string
 	for _, node := range slices.Sorted(maps.Keys(v.Reports)) {
-		r := v.Reports[node]
+		r := v.Reports[node].Checked()
 		h, listed := hosts[node]
 		switch {
 		case !v.isCurrent(r):

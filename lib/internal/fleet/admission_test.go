@@ -130,7 +130,7 @@ func (w *world) decide() fleet.Decision {
 			w.t.Fatalf("%s was not waiting", g.Node)
 		case h.Healthy() && !w.fits(h):
 			w.t.Fatalf("%s breaks a limit", g.Node)
-		case g.Excused != (!h.Healthy() && anyHealthy) || g.Canary != (gated && !g.Excused):
+		case g.Excused != (!h.Healthy() && anyHealthy) || g.Canary != gated:
 			w.t.Fatalf("%+v has the wrong part", g)
 		}
 		r.Phase, r.Admitted, r.Slot, r.Canary, r.Excused = fleet.Deploying, true, true, g.Canary, g.Excused
@@ -146,7 +146,7 @@ func (w *world) decide() fleet.Decision {
 		case r.Phase != fleet.Waiting:
 		case d.Waits[h.Node] == "":
 			w.t.Fatalf("%s waits for no stated reason", h.Node)
-		case d.Halt == "" && (!h.Healthy() && (anyHealthy || !gated) || h.Healthy() && !gated && w.fits(h)):
+		case d.Halt == "" && !gated && (!h.Healthy() || w.fits(h)):
 			w.t.Fatalf("%s could have gone", h.Node)
 		}
 	}

@@ -3,7 +3,6 @@ package fleet
 import (
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/job"
@@ -18,13 +17,13 @@ type Announcement struct {
 	Rollout     *job.Rollout `json:"rollout,omitempty"`
 	Dead        []string     `json:"dead,omitempty"` // the nodes that were dead when it was made
 	Filter      Filter       `json:"filter,omitzero"`
-	Keyed       bool         `json:"keyed,omitempty"`    // its key was written in the same transaction
-	Resume      bool         `json:"resume,omitempty"`   // hosts that have the release are left alone
-	Rollback    bool         `json:"rollback,omitempty"` // it goes back to an earlier release
+	Keyed       bool         `json:"keyed,omitempty"`  // its key was written in the same transaction
+	Resume      bool         `json:"resume,omitempty"` // hosts that have the release are left alone
 
-	Baked   bool   `json:"baked,omitempty"`   // the canaries have proved the release
-	Halted  string `json:"halted,omitempty"`  // why it was halted
-	Stalled bool   `json:"stalled,omitempty"` // it was halted for lack of progress
+	BakeStart time.Time `json:"bake_start,omitzero"` // since when the canaries have been healthy
+	Baked     bool      `json:"baked,omitempty"`     // the canaries have proved the release
+	Halted    string    `json:"halted,omitempty"`    // why it was halted
+	Stalled   bool      `json:"stalled,omitempty"`   // it was halted for lack of progress
 
 	Past []Identity `json:"past,omitempty"` // the announcements before it, newest first
 
@@ -32,12 +31,36 @@ type Announcement struct {
 	Version uint64 `json:"-"` // and at its last change
 }
 
-// Identity is the part of an announcement by which a host's trigger is matched to it.
+// Unproven reports whether only canaries may have the release yet.
+func (an *Announcement) Unproven() bool {
+	return an.Rollout != nil && an.Rollout.Canary > 0 && !an.Baked
+}
+
+// Between returns the past announcements that a rollback to a release passes over, newest first, one for each release.
+func (an *Announcement) Between(target string) []Identity {
+	var between []Identity
+	for _, past := range an.Past {
+		listed := slices.ContainsFunc(between, func(i Identity) bool { return i.Release == past.Release })
+		switch {
+		case past.Release == target:
+			return between
+		case past.Release == an.Release: // an earlier rollback has passed over what came after this
+			between = nil
+		case !listed:
+			between = append(between, past)
+		}
+	}
+	return between
+}
+
+// Identity is the part of an announcement that is kept after a newer one has replaced it.
 type Identity struct {
 	ID      string `json:"id"`
 	Release string `json:"release"`
 	// Triggers are the key and the event that carry it. One with no ID or LTime is about to be sent.
 	Triggers []job.Event `json:"triggers"`
+	Rollback bool        `json:"rollback,omitempty"` // it goes back to an earlier release
+	Doubt    string      `json:"doubt,omitempty"`    // of a past one: why its release does not count as proven
 }
 
 // KeyTrigger returns the trigger that is a Consul key, or nil.
@@ -64,9 +87,9 @@ type Filter struct {
 	Tag     string `json:"tag,omitempty"`
 }
 
-// admits reports whether the event reaches a host. It says yes where it cannot
-// tell, as for a filter on another service.
-func (f Filter) admits(h Host, service string) bool {
+// admits reports whether the event reaches a host. Consul matches the service filter against
+// instances' IDs. If it matches none of those counted here, it may match another, so that is a yes.
+func (f Filter) admits(h Host) bool {
 	matches := func(pattern, text string) bool {
 		ok, err := regexp.MatchString(pattern, text)
 		return ok || err != nil
@@ -74,6 +97,6 @@ func (f Filter) admits(h Host, service string) bool {
 	if !matches(f.Node, h.Node) {
 		return false
 	}
-	return f.Tag == "" || !matches(f.Service, strings.ToLower(service)) ||
-		slices.ContainsFunc(h.Tags, func(tag string) bool { return matches(f.Tag, tag) })
+	counted := slices.ContainsFunc(h.IDs, func(id string) bool { return matches(f.Service, id) })
+	return f.Tag == "" || !counted || slices.ContainsFunc(h.Tags, func(tag string) bool { return matches(f.Tag, tag) })
 }

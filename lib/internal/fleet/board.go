@@ -12,6 +12,8 @@ type Board interface {
 	Get(ctx context.Context, key string) (Entry, error)
 	// List returns the entries under a prefix, and a version to give to AwaitPrefix.
 	List(ctx context.Context, prefix string) ([]Entry, uint64, error)
+	// Folders returns the names directly under a prefix that have keys below them, each whole and with its slash.
+	Folders(ctx context.Context, prefix string) ([]string, error)
 	// Write applies all operations or none, and returns ErrConflict if a condition fails.
 	// purpose is for error messages.
 	Write(ctx context.Context, purpose string, ops ...Op) error

@@ -69,14 +69,17 @@ type Host struct {
 	Node string
 	Zone string // "" groups the hosts that have none
 	Tags []string
+	IDs  []string // of its instances
 
 	Failing bool // a check does not pass, or this toolkit has drained it
 	Parked  bool // in a maintenance mode that someone else has set
 	Dead    bool // its agent is unreachable
+	sick    bool // it would be Failing without a drain
 }
 
 func (h *Host) add(instance Instance) {
 	h.Tags = slices.Compact(slices.Sorted(slices.Values(append(h.Tags, instance.Tags...))))
+	h.IDs = append(h.IDs, instance.ID)
 	for _, c := range instance.Checks {
 		switch {
 		case c.Status == Passing:
@@ -84,12 +87,16 @@ func (h *Host) add(instance Instance) {
 			h.Parked = true
 		default:
 			h.Failing, h.Dead = true, h.Dead || c.Kind == Reachable
+			h.sick = h.sick || !c.IsDrain()
 		}
 	}
 }
 
 // Healthy reports whether the host is sent traffic: every check passes.
 func (h Host) Healthy() bool { return !h.Failing && !h.Parked }
+
+// OnlyDrained reports whether nothing but this toolkit's drain keeps the host out of traffic.
+func (h Host) OnlyDrained() bool { return h.Failing && !h.sick && !h.Parked }
 
 // Health is one word for the host's condition.
 func (h Host) Health() string {

@@ -49,7 +49,10 @@ func (v *View) Outcome(id string) Outcome {
 
 func (v *View) judge(an *Announcement, o Outcome) (Verdict, string) {
 	unfinished := o.Hosts(func(s Standing) bool { return !s.Finished })
-	bad := o.Hosts(func(s Standing) bool { return s.State.Bad() || s.State == Skipped })
+	bad := o.Hosts(func(s Standing) bool {
+		return s.State.Bad() || s.State == Skipped || s.State == State(RollingBack)
+	})
+	unloaded := o.Hosts(func(s Standing) bool { return v.failedToLoad(s.Report) })
 	switch {
 	case o.Expected == 0 && len(o.Standings) > 0:
 		return Broken, "no host is expected: every host of " + v.Population.String() +
@@ -58,18 +61,27 @@ func (v *View) judge(an *Announcement, o Outcome) (Verdict, string) {
 		return Broken, "no host is expected: " + v.Population.String() + " has no live instance in Consul"
 	case an.ID == "":
 		return Running, "no host has reported an announcement yet"
-	case v.Rewritten != "":
-		return Running, "the key " + v.Rewritten + " has been written since, and no host has reported that yet"
+	case v.Rewritten != nil && len(unloaded) > 0:
+		return Broken, "the manifest in the key " + v.Rewritten.Name + " could not be loaded on " + table.Some(unloaded)
+	case v.Rewritten != nil:
+		return Running, "the key " + v.Rewritten.Name + " has been written since, and no host has reported that yet"
 	case len(unfinished) == 0:
 		return Complete, ""
 	case o.Decision.Halt != "":
 		return Halted, o.Decision.Halt
-	// A rollout goes on past the failures that it tolerates, so its verdict waits for its end.
-	case len(bad) > 0 && (an.Rollout == nil || len(bad) == len(unfinished)):
+	// A rollout goes on past the failures that it tolerates, so its verdict waits while it moves.
+	case len(bad) > 0 && (an.Rollout == nil || !v.moving(o)):
 		return Broken, "release " + an.Release + " failed on " + table.Some(bad)
 	default:
 		return Running, ""
 	}
+}
+
+// moving reports whether a rollout can get further without help.
+func (v *View) moving(o Outcome) bool {
+	d := o.Decision
+	staging := slices.ContainsFunc(o.Standings, func(s Standing) bool { return s.State == State(Staging) && !s.Dead })
+	return staging || v.anyWorking() || len(d.Grants) > 0 || d.Baking && len(d.Waits) > 0
 }
 
 // Hosts returns the names of the hosts that match.
@@ -82,6 +94,9 @@ func (o Outcome) Hosts(match func(Standing) bool) []string {
 	}
 	return names
 }
+
+// Finished reports whether every host that is awaited has deployed the release, healthy or not.
+func (o Outcome) Finished() bool { return o.Expected > 0 && o.Updated == o.Expected }
 
 // Everywhere reports whether the release is complete, and no filter has kept it from a live host.
 func (o Outcome) Everywhere() bool {

@@ -31,7 +31,7 @@ func TestOutcome(t *testing.T) {
 		"every host has it":      {func(*fleet.View) {}, fleet.Complete},
 		"a host is not healthy":  {func(v *fleet.View) { v.Hosts[1].Failing = true }, fleet.Running},
 		"a host is silent":       {func(v *fleet.View) { delete(v.Reports, "a2") }, fleet.Running},
-		"the key has moved on":   {func(v *fleet.View) { v.Rewritten = "deploy/web" }, fleet.Running},
+		"the key has moved on":   {func(v *fleet.View) { v.Rewritten = new(job.Event) }, fleet.Running},
 		"halted after its end":   {func(v *fleet.View) { v.Announcement.Halted = "by hand" }, fleet.Complete},
 		"another was announced":  {func(v *fleet.View) { v.Announcement.ID = "2" }, fleet.Superseded},
 		"there is no host":       {func(v *fleet.View) { v.Hosts, v.Reports = nil, nil }, fleet.Broken},

@@ -20,16 +20,27 @@ const (
 	Done        Phase = "done"
 )
 
-// Report is what a host says about its latest deploy. It also holds the host's slot.
-// The report outlasts the lease that locks it, so a host that dies keeps its slot taken.
+// Live is what a host's dest holds. It is zero if that is no release, or not known.
+type Live struct {
+	Release string `json:"release"`
+	Archive string `json:"archive,omitempty"` // the archive's id
+}
+
+// Report is what a host says about its latest deploy, and about what is live on it. It also holds
+// the host's slot. The report outlasts the lease that locks it, so a host that dies keeps its slot taken.
 type Report struct {
 	Announcement string     `json:"announcement,omitempty"`
-	Release      string     `json:"release"`
+	Release      string     `json:"release"` // that the deploy was asked for
 	Phase        Phase      `json:"phase"`
 	Status       job.Status `json:"status"`
 	Error        string     `json:"error,omitempty"`
 	Time         time.Time  `json:"time"`
 	Population   string     `json:"member,omitempty"` // that the host was in when it began
+
+	Live         *Live     `json:"live,omitempty"`          // nil from a 1.0.0 host
+	CommandsOnly bool      `json:"commands_only,omitempty"` // the release has no files, so it is never live
+	Bare         bool      `json:"bare,omitempty"`          // a bare URL started the deploy
+	Unloaded     *Unloaded `json:"unloaded,omitempty"`
 
 	Zone     string `json:"zone,omitempty"`     // when the slot was granted
 	Admitted bool   `json:"admitted,omitempty"` // it was granted a slot
@@ -37,16 +48,54 @@ type Report struct {
 	Canary   bool   `json:"canary,omitempty"`
 	Excused  bool   `json:"excused,omitempty"` // a failure here says nothing about the release
 	Crashed  bool   `json:"crashed,omitempty"` // an earlier run died holding a slot of this announcement
+	// Offered says that the host has not confirmed its slot yet, and so has not used it.
+	Offered bool `json:"offered,omitempty"`
+	// Committing says that the host has confirmed its slot for the last time. It will
+	// restart its service without asking again, however long it stalls before that.
+	Committing bool `json:"committing,omitempty"`
 
 	Lease   string `json:"-"` // empty unless a live process has the report locked
 	Version uint64 `json:"-"`
 }
 
+// Unloaded is a later trigger whose manifest the host could not load.
+type Unloaded struct {
+	Trigger job.Event `json:"trigger"`
+	Error   string    `json:"error"`
+}
+
+// Running returns what is live on the host. A 1.0.0 host does not say, so there it is the release of a success.
+func (r Report) Running() Live {
+	switch {
+	case r.Live != nil:
+		return *r.Live
+	case r.Status == job.Deployed:
+		return Live{Release: r.Release}
+	default:
+		return Live{}
+	}
+}
+
+// Checked returns the report without a claim of success for a release that is not live.
+func (r Report) Checked() Report {
+	switch live := r.Running().Release; {
+	case r.Status != job.Deployed || r.CommandsOnly || live == r.Release:
+	case live == "":
+		r.Status, r.Error = job.Failed, "its dest no longer holds the release"
+	default:
+		r.Status, r.Error = job.RolledBack, "it was taken to another release since"
+	}
+	return r
+}
+
 // Failed reports whether the deploy has failed, even if a rollback is still going on.
 func (r Report) Failed() bool { return r.Status == job.Failed || r.Status == job.RolledBack }
 
-// Lost reports whether the host died holding its slot.
-func (r Report) Lost() bool { return r.Slot && r.Lease == "" && !r.Failed() }
+// Lost reports whether the host died while it was using its slot.
+func (r Report) Lost() bool { return r.UsesSlot() && r.Lease == "" && !r.Failed() }
+
+// UsesSlot reports whether the host may have begun to disrupt its service.
+func (r Report) UsesSlot() bool { return r.Slot && !r.Offered }
 
 // Working reports whether a live process holds the host's slot.
 func (r Report) Working() bool { return r.Slot && r.Lease != "" }
@@ -57,9 +106,16 @@ type Grant struct {
 	Canary, Excused bool
 }
 
-// Granted returns the report with a slot in it.
+// Granted returns the report with a slot in it. A 1.0.0 host uses a slot without confirming it.
 func (r Report) Granted(g Grant) Report {
-	r.Phase, r.Admitted, r.Slot = Deploying, true, true
+	r.Phase, r.Admitted, r.Slot, r.Offered = Deploying, true, true, r.Live != nil
 	r.Zone, r.Canary, r.Excused = g.Zone, g.Canary, g.Excused
+	return r
+}
+
+// Queued returns the report of a host that waits for a slot, or has given back one that it did not use.
+func (r Report) Queued() Report {
+	r.Phase, r.Admitted, r.Slot, r.Offered, r.Committing = Waiting, false, false, false, false
+	r.Canary, r.Excused = false, false
 	return r
 }

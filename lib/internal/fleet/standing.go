@@ -43,18 +43,22 @@ func (v *View) standings() []Standing {
 	an := cmp.Or(v.Announcement, new(Announcement))
 	var all []Standing
 	for _, h := range v.Hosts {
-		r := v.Reports[h.Node]
+		r := v.Reports[h.Node].Checked()
 		s := Standing{Host: h, Report: r, State: an.stateOf(r)}
-		if s.State == Missing && !an.awaits(h, v.Population) {
+		if v.failedToLoad(r) && (s.State == Missing || v.Rewritten != nil) {
+			s.State, s.Report.Error = Failed, r.Unloaded.Error
+		}
+		if s.State == Missing && !an.awaits(h) {
 			s.State = Ignored
 		}
-		s.Finished = s.State == Ignored || s.State == Updated && (an.Rollout == nil || !h.Failing)
+		s.Finished = s.State == Ignored || s.State == Updated && !h.Failing
 		all = append(all, s)
 	}
 	for _, node := range v.unlisted() {
-		r := v.Reports[node]
+		r := v.Reports[node].Checked()
 		state := an.stateOf(r)
-		matters := state.Bad() && (r.Admitted || !r.Excused) || state.Busy() || slices.Contains(v.Vanished, node)
+		begun := state.Busy() && r.Phase != Staging
+		matters := state.Bad() && (r.Admitted || !r.Excused) || begun || slices.Contains(v.Vanished, node)
 		if matters && r.Population == v.Population.String() {
 			gone := Host{Node: node, Zone: r.Zone, Failing: true}
 			all = append(all, Standing{Host: gone, Report: r, State: state, Gone: true})
@@ -64,14 +68,27 @@ func (v *View) standings() []Standing {
 }
 
 // awaits reports whether a host that has said nothing is expected to deploy.
-func (an *Announcement) awaits(h Host, p Population) bool {
+func (an *Announcement) awaits(h Host) bool {
 	if h.Dead && slices.Contains(an.Dead, h.Node) {
 		return false
 	}
-	return an.KeyTrigger() != nil || an.Filter.admits(h, p.Service) // a key reaches every host
+	return an.KeyTrigger() != nil || an.Filter.admits(h) // a key reaches every host
+}
+
+// failedToLoad reports whether a host could not load the manifest of the newest trigger.
+func (v *View) failedToLoad(r Report) bool {
+	switch {
+	case r.Unloaded == nil || v.Announcement == nil:
+		return false
+	case v.Rewritten != nil:
+		return r.Unloaded.Trigger == *v.Rewritten
+	default:
+		return v.Announcement.carriedBy(r.Unloaded.Trigger, v.Announcement.Release)
+	}
 }
 
 func (an *Announcement) stateOf(r Report) State {
+	r = r.Checked()
 	switch {
 	case an.ID == "" || r.Announcement != an.ID || r.Release != an.Release:
 		return Missing
@@ -85,7 +102,7 @@ func (an *Announcement) stateOf(r Report) State {
 		return Lost
 	case r.Phase == Done:
 		return Skipped
-	case r.Phase == Waiting && r.Lease == "":
+	case (r.Phase == Waiting || r.Offered) && r.Lease == "":
 		return Missing
 	default:
 		return State(r.Phase)

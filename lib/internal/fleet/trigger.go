@@ -44,10 +44,34 @@ func (an *Announcement) Find(e job.Event, release string) (id string, found bool
 	return "", false
 }
 
-// Concerns reports whether a job is for this announcement's release, and does not announce it anew.
+// Expects reports whether a trigger is one of this announcement's, or the one that it is about to send.
+func (an *Announcement) Expects(e job.Event) bool {
+	return slices.ContainsFunc(an.Triggers, func(t job.Event) bool {
+		return sameChannel(t, e) && (t.ID == e.ID || !Identified(t))
+	})
+}
+
+// IsRollback reports whether a job was announced as a rollback, by this announcement or a past one.
+func (an *Announcement) IsRollback(rec *job.Record) bool {
+	if an.Concerns(rec) {
+		return an.Rollback
+	}
+	return slices.ContainsFunc(an.Past, func(past Identity) bool {
+		return past.Rollback && past.Release == rec.Release && past.carriedBy(TriggerOf(rec), rec.Release)
+	})
+}
+
+// Supersedes reports whether a job belongs to a past announcement.
+func (an *Announcement) Supersedes(rec *job.Record) bool {
+	id, found := an.Find(TriggerOf(rec), rec.Release)
+	return found && id != an.ID
+}
+
+// Concerns reports whether a job belongs to this announcement.
 func (an *Announcement) Concerns(rec *job.Record) bool {
-	_, known := an.Find(TriggerOf(rec), rec.Release)
-	return known && an.Release == rec.Release
+	e := TriggerOf(rec)
+	id, found := an.Find(e, rec.Release)
+	return an.Release == rec.Release && (found && id == an.ID || !found && an.Expects(e))
 }
 
 // FillIn gives its ID to a trigger that was about to be sent, and reports whether there was one.

@@ -3,6 +3,9 @@ package fleet
 import (
 	"maps"
 	"slices"
+	"time"
+
+	"github.com/stretcher/stretcher/lib/job"
 )
 
 // View is an app's fleet at one moment.
@@ -16,16 +19,48 @@ type View struct {
 	// the registry though their node has not. A service that registers itself does that when it crashes.
 	Vanished []string
 	// Rewritten is the announcement's key, if that has been written since and no host has reported it yet.
-	Rewritten string
+	Rewritten *job.Event
+	// Neighbours are the other apps that roll out over the same service.
+	Neighbours []Neighbour
 }
 
-// Activity is a number that changes whenever a host reports.
+// Neighbour is another app's announcement and reports.
+type Neighbour struct {
+	App string
+	View
+}
+
+// Activity is a number that changes whenever a host reports, for this app or a neighbour.
 func (v *View) Activity() uint64 {
-	var latest uint64
+	var sum uint64
 	for _, r := range v.Reports {
-		latest = max(latest, r.Version)
+		sum += uint64(r.Time.UnixNano())
 	}
-	return latest
+	for _, n := range v.Neighbours {
+		sum += n.Activity()
+	}
+	return sum
+}
+
+// LastProgress is when a host last reported or the bake ended, by the clock of whichever host that was.
+func (v *View) LastProgress() time.Time {
+	var times []time.Time
+	if an := v.Announcement; an != nil && an.Baked && an.Rollout != nil {
+		times = append(times, an.BakeStart.Add(time.Duration(an.Rollout.Bake)))
+	}
+	for _, r := range v.Reports {
+		times = append(times, r.Time)
+	}
+	for _, n := range v.Neighbours {
+		times = append(times, n.LastProgress())
+	}
+	return slices.MaxFunc(append(times, time.Time{}), time.Time.Compare)
+}
+
+// HoldsBackNewcomers reports whether a host that is no instance must wait for the canaries.
+// With no instance at all there can be no canary, and the first host has to go.
+func (v *View) HoldsBackNewcomers() bool {
+	return v.Announcement.Unproven() && len(v.Hosts) > 0 && v.Outcome("").Verdict != Complete
 }
 
 // Host returns a node's entry in the registry, if it is an instance.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
+	"github.com/stretcher/stretcher/lib/job"
 )
 
 // maxPast is how many earlier announcements a late trigger can still be matched to.
@@ -40,7 +41,7 @@ func readAnnouncement(entry fleet.Entry) (*fleet.Announcement, error) {
 func (a App) Announce(ctx context.Context, next *fleet.Announcement, url string) error {
 	var also []fleet.Op
 	if key := next.Key(); key != "" {
-		next.Keyed, also = true, []fleet.Op{keyWrite(key, url)}
+		next.Keyed, also = true, []fleet.Op{keyWrite(key, url, next.Rollback)}
 	}
 	return untilNoConflict(ctx, func() error {
 		current, err := a.Announcement(ctx)
@@ -53,14 +54,17 @@ func (a App) Announce(ctx context.Context, next *fleet.Announcement, url string)
 
 // WriteKey puts the URL of a manifest that has no app in the key that hosts watch.
 func WriteKey(ctx context.Context, board fleet.Board, key, url string) error {
-	return board.Write(ctx, "write the key "+key, keyWrite(key, url))
+	return board.Write(ctx, "write the key "+key, keyWrite(key, url, false))
 }
 
 // keyWrite sets random flags, since writing the same value again would wake no watch.
-func keyWrite(key, url string) fleet.Op {
+func keyWrite(key, url string, rollback bool) fleet.Op {
 	var random [4]byte
 	_, _ = rand.Read(random[:]) // never fails
-	flags := uint64(binary.BigEndian.Uint32(random[:])) + 1
+	flags := max(uint64(binary.BigEndian.Uint32(random[:])), 1)
+	if rollback {
+		flags |= job.RollbackFlags
+	}
 	return fleet.Op{Verb: fleet.Set, Key: key, Value: []byte(url), Flags: flags}
 }
 
@@ -77,7 +81,8 @@ func (a App) replace(ctx context.Context, current, next *fleet.Announcement, als
 	key := a.key(announcementKey)
 	first := fleet.Op{Verb: fleet.CheckAbsent, Key: key}
 	if current != nil {
-		next.Past = append([]fleet.Identity{current.Identity}, current.Past[:min(len(current.Past), maxPast-1)]...)
+		older := current.Past[:min(len(current.Past), maxPast-1)]
+		next.Past = append([]fleet.Identity{a.retire(ctx, current, next)}, older...)
 		first = fleet.Op{Verb: fleet.DeleteIf, Key: key, Version: current.Version}
 	}
 	ops := []fleet.Op{first, {Verb: fleet.Set, Key: key, Value: encode(*next)}}
@@ -102,9 +107,16 @@ func (a App) Update(ctx context.Context, id string, change func(*fleet.Announcem
 	})
 }
 
-func (a App) save(ctx context.Context, an *fleet.Announcement) error {
+func (a App) save(ctx context.Context, an *fleet.Announcement, conditions ...fleet.Op) error {
 	op := fleet.Op{Verb: fleet.SetIf, Key: a.key(announcementKey), Version: an.Version, Value: encode(*an)}
-	return a.Board.Write(ctx, "update the announcement", op)
+	return a.Board.Write(ctx, "update the announcement", append(conditions, op)...)
+}
+
+// Amend stores a leader's change to the announcement. It does nothing if the
+// leader or the announcement has changed since the view was read.
+func (a App) Amend(ctx context.Context, v *View, an *fleet.Announcement) error {
+	leads := fleet.Op{Verb: fleet.CheckLocked, Key: a.key(leaderKey), Lease: v.Leader}
+	return ignoreConflict(a.save(ctx, an, leads))
 }
 
 // Halt stops a rollout. The first reason stays.

@@ -3,7 +3,8 @@
 //	stretcher/v1/APP/control/announcement   the release that all should have
 //	stretcher/v1/APP/control/leader         locked by the waiter that grants slots
 //	stretcher/v1/APP/hosts/NODE             each host's report
-//	stretcher/v1/APP/completed              the releases that reached every host
+//	stretcher/v1/APP/completed              the proven releases
+//	stretcher/v1/-services/SERVICE          the apps that roll out over one service
 package board
 
 import (
@@ -22,7 +23,7 @@ const (
 	announcementKey = controlPrefix + "announcement"
 	leaderKey       = controlPrefix + "leader"
 	reportPrefix    = "hosts/"
-	completedKey    = "completed"
+	provenKey       = "completed"
 )
 
 // App is one app's documents, and the registry of its hosts.
@@ -40,7 +41,7 @@ func On(cluster fleet.Cluster, name string) App {
 func (a App) key(name string) string { return Prefix + a.Name + "/" + name }
 
 type document interface {
-	fleet.Announcement | fleet.Report | completed
+	fleet.Announcement | fleet.Report | provenList | serviceKey
 }
 
 func encode[T document](doc T) []byte {

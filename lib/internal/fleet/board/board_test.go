@@ -69,7 +69,7 @@ func (f fixture) report(an *fleet.Announcement, status job.Status) {
 
 func (f fixture) wantCompleted(want ...string) {
 	f.Helper()
-	list, err := f.Completed(f.Context())
+	list, err := f.Proven(f.Context())
 	f.must(err)
 	var got []string
 	for _, c := range list {

@@ -2,9 +2,12 @@ package board
 
 import (
 	"context"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/pause"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/job"
 )
@@ -27,6 +30,10 @@ func (a App) Join(ctx context.Context, rec *job.Record) (current *fleet.Announce
 				return a.replace(ctx, nil, announcementFor(rec))
 			}
 			id, settled = current.Find(trigger, rec.Release)
+			if a.isNewDespiteIndex(ctx, current, rec) {
+				id, settled = "", false
+				return a.replace(ctx, current, announcementFor(rec))
+			}
 			if !settled {
 				settled, err = a.place(ctx, current, rec, time.Since(start))
 			}
@@ -34,6 +41,23 @@ func (a App) Join(ctx context.Context, rec *job.Record) (current *fleet.Announce
 		})
 	}
 	return current, id, err
+}
+
+// isNewDespiteIndex finds a new write to the announcement's key that looks like an old one. An import or
+// a rebuilt cluster starts the indexes again, so only the key itself can say which write is the newest.
+func (a App) isNewDespiteIndex(ctx context.Context, current *fleet.Announcement, rec *job.Record) bool {
+	trigger := fleet.TriggerOf(rec)
+	if trigger.Source != job.ConsulKey || current.Key() != trigger.Name {
+		return false
+	}
+	id, found := current.Find(trigger, rec.Release)
+	sameManifest := current.Release == rec.Release || current.ManifestURL == redact.URL(rec.ManifestURL)
+	if id == current.ID && sameManifest || !found && !current.NewerThan(trigger, time.Now()) {
+		return false
+	}
+	entry, err := a.Board.Get(ctx, trigger.Name)
+	return err == nil && strconv.FormatUint(entry.Version, 10) == trigger.ID &&
+		strings.TrimSpace(string(entry.Value)) == rec.ManifestURL
 }
 
 // place deals with a trigger that no announcement lists. Unless the job is
@@ -57,8 +81,9 @@ func (a App) place(
 
 // announcementFor is the announcement of a release that did not come through st-push.
 func announcementFor(rec *job.Record) *fleet.Announcement {
+	triggers := []job.Event{fleet.TriggerOf(rec)}
 	return &fleet.Announcement{
-		Identity:    fleet.Identity{Release: rec.Release, Triggers: []job.Event{fleet.TriggerOf(rec)}},
+		Identity:    fleet.Identity{Release: rec.Release, Triggers: triggers, Rollback: rec.Rollback},
 		ManifestURL: rec.ManifestURL,
 		Rollout:     rec.Manifest.Rollout,
 	}

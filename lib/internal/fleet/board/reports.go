@@ -2,6 +2,7 @@ package board
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -32,29 +33,67 @@ func (a App) Report(ctx context.Context, node string) (fleet.Report, error) {
 // PutReport stores a host's report, locked by r.Lease if that is set. It returns
 // fleet.ErrConflict if that lease has ended, or another one has the report locked.
 func (a App) PutReport(ctx context.Context, node string, r fleet.Report) error {
-	r.Time = time.Now().UTC()
-	if len(r.Error) > maxError {
-		r.Error = strings.ToValidUTF8(r.Error[:maxError], "") + "…"
+	return a.PutReportUnder(ctx, node, r, nil)
+}
+
+// PutReportUnder is PutReport on the condition that the announcement, if one is given, has not changed.
+func (a App) PutReportUnder(ctx context.Context, node string, r fleet.Report, an *fleet.Announcement) error {
+	ops := []fleet.Op{a.reportWrite(node, r)}
+	if an != nil {
+		ops = append(ops, fleet.Op{Verb: fleet.CheckAt, Key: a.key(announcementKey), Version: an.Version})
+	}
+	return a.Board.Write(ctx, "report", ops...)
+}
+
+// Reclaim stores a report in which a host gives itself a slot. It also gives the announcement
+// a new version, so that any grant fails which was decided on a view without that slot.
+func (a App) Reclaim(ctx context.Context, v *View, node string, r fleet.Report) error {
+	ops := append(a.fenceNeighbours(v), a.reportWrite(node, r))
+	if an := v.Announcement; an != nil {
+		ops = append(ops, fleet.Op{
+			Verb: fleet.SetIf, Key: a.key(announcementKey), Version: an.Version, Value: encode(*an), Flags: an.Version,
+		})
+	}
+	return a.Board.Write(ctx, "take back the slot", ops...)
+}
+
+func (a App) reportWrite(node string, r fleet.Report) fleet.Op {
+	r = r.Checked() // also for a 1.0.0 reader, which does not look at what is live
+	r.Time, r.Error = time.Now().UTC(), shorten(r.Error)
+	if r.Unloaded != nil {
+		r.Unloaded = &fleet.Unloaded{Trigger: r.Unloaded.Trigger, Error: shorten(r.Unloaded.Error)}
 	}
 	op := fleet.Op{Verb: fleet.Set, Key: a.reportKey(node), Value: encode(r), Lease: r.Lease}
 	if r.Lease != "" {
 		op.Verb = fleet.Lock
 	}
-	return a.Board.Write(ctx, "report", op)
+	return op
 }
 
-// Grant writes slots into the waiters' reports. It does nothing if the leader, the
-// announcement or one of those reports has changed since the view was read.
-func (a App) Grant(ctx context.Context, v *View, grants []fleet.Grant) error {
-	ops := []fleet.Op{
-		{Verb: fleet.CheckAt, Key: a.key(announcementKey), Version: v.Announcement.Version},
-		{Verb: fleet.CheckLocked, Key: a.key(leaderKey), Lease: v.Leader},
+func shorten(message string) string {
+	if len(message) <= maxError {
+		return message
 	}
+	return strings.ToValidUTF8(message[:maxError], "") + "…"
+}
+
+// Grant writes slots into the waiters' reports. It does nothing if the leader, the announcement
+// or one of those reports has changed since the view was read, or another app has granted a slot.
+func (a App) Grant(ctx context.Context, v *View, grants []fleet.Grant) error {
+	ops := append(a.fenceNeighbours(v),
+		fleet.Op{Verb: fleet.CheckAt, Key: a.key(announcementKey), Version: v.Announcement.Version},
+		fleet.Op{Verb: fleet.CheckLocked, Key: a.key(leaderKey), Lease: v.Leader},
+	)
 	for _, g := range grants[:min(len(grants), fleet.MaxOps-len(ops))] {
 		r := v.Reports[g.Node].Granted(g)
 		ops = append(ops, fleet.Op{Verb: fleet.SetIf, Key: a.reportKey(g.Node), Version: r.Version, Value: encode(r)})
 	}
-	return ignoreConflict(a.Board.Write(ctx, "grant slots", ops...))
+	err := a.Board.Write(ctx, "grant slots", ops...)
+	if errors.Is(err, fleet.ErrDenied) && v.SeesNeighbours() && len(v.Neighbours) == 0 {
+		v.service = serviceKey{} // a token that was made for 1.0.0 may read that key, but not write it
+		return a.Grant(ctx, v, grants)
+	}
+	return ignoreConflict(err)
 }
 
 // Lead makes a waiter the one that grants slots, unless another already is.

@@ -3,6 +3,8 @@ package board
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/pause"
@@ -23,13 +25,29 @@ func Persist(ctx context.Context, patience time.Duration, try func() error) erro
 	}
 }
 
+// maxAttempts is far more than writers that merely race need, with the pauses between their attempts.
+const maxAttempts = 20
+
 // untilNoConflict repeats a read and a conditional write while other writers come first.
-func untilNoConflict(_ context.Context, try func() error) error {
-	for {
-		if err := try(); !errors.Is(err, fleet.ErrConflict) {
+func untilNoConflict(ctx context.Context, try func() error) error {
+	for attempt := 1; ; attempt++ {
+		err := try()
+		if !errors.Is(err, fleet.ErrConflict) {
+			return err
+		}
+		if attempt == maxAttempts {
+			return fmt.Errorf("%w, %d times in a row", err, attempt)
+		}
+		if err := pause.For(ctx, Jitter(time.Duration(attempt)*20*time.Millisecond)); err != nil {
 			return err
 		}
 	}
+}
+
+// Jitter returns a random time below limit. The clock seeds it, so a simulation repeats exactly.
+func Jitter(limit time.Duration) time.Duration {
+	random := rand.New(rand.NewPCG(uint64(time.Now().UnixNano()), 0))
+	return time.Duration(random.Int64N(int64(limit)))
 }
 
 // ignoreConflict is for a write whose caller reads the board again anyway.

@@ -16,6 +16,7 @@ import (
 type View struct {
 	fleet.View
 	watches []func(context.Context) error // each blocks until a part of the view may have changed
+	service serviceKey
 }
 
 // View reads the whole fleet. The fields of override that are set replace those of the
@@ -30,7 +31,11 @@ func (a App) View(ctx context.Context, override fleet.Population) (*View, error)
 		rule = v.Announcement.Rollout
 	}
 	v.Population = fleet.PopulationOf(a.Name, rule).With(override)
-
+	if rule != nil {
+		if err := a.readNeighbours(ctx, v); err != nil {
+			return nil, err
+		}
+	}
 	instances, version, err := a.Registry.Instances(ctx, v.Population)
 	if err != nil {
 		return nil, err
@@ -46,14 +51,9 @@ func (a App) Hosts(ctx context.Context, p fleet.Population) ([]fleet.Host, error
 	return p.Hosts(instances), err
 }
 
-// Glance reads only the announcement, the leader and one host's report. What the other
+// Glance adds the announcement and the leader to one host's report. What the other
 // hosts do does not end a Wait on it, so a thousand waiters cost next to nothing.
-func (a App) Glance(ctx context.Context, node string) (*View, error) {
-	// The report comes first, so that a grant in it is judged by an announcement that is no older.
-	own, err := a.Report(ctx, node)
-	if err != nil {
-		return nil, err
-	}
+func (a App) Glance(ctx context.Context, node string, own fleet.Report) (*View, error) {
 	v, err := a.readKeys(ctx, controlPrefix)
 	if err != nil {
 		return nil, err
@@ -61,6 +61,12 @@ func (a App) Glance(ctx context.Context, node string) (*View, error) {
 	v.Reports[node] = own
 	v.watch(func(ctx context.Context) error { return a.Board.AwaitKey(ctx, a.reportKey(node), own.Version) })
 	return v, nil
+}
+
+// HasLeader reports whether some host is waiting for a slot, and grants them.
+func (a App) HasLeader(ctx context.Context) (bool, error) {
+	entry, err := a.Board.Get(ctx, a.key(leaderKey))
+	return entry.Lease != "", err
 }
 
 func (a App) readKeys(ctx context.Context, prefix string) (*View, error) {
@@ -107,8 +113,9 @@ func (a App) CheckKey(ctx context.Context, v *View) error {
 		return nil
 	}
 	entry, err := a.Board.Get(ctx, t.Name)
-	if len(entry.Value) > 0 && strconv.FormatUint(entry.Version, 10) != t.ID {
-		v.Rewritten = t.Name
+	version := strconv.FormatUint(entry.Version, 10)
+	if len(entry.Value) > 0 && version != t.ID {
+		v.Rewritten = &job.Event{Source: job.ConsulKey, Name: t.Name, ID: version}
 	}
 	return err
 }

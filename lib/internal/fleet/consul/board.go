@@ -3,6 +3,7 @@ package consul
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,6 +44,15 @@ func (c *Client) List(ctx context.Context, prefix string) (entries []fleet.Entry
 		return nil
 	})
 	return entries, version, err
+}
+
+// Folders implements fleet.Board.
+func (c *Client) Folders(ctx context.Context, prefix string) (names []string, err error) {
+	err = call(ctx, "list "+prefix, func(q *api.QueryOptions) (err error) {
+		names, _, err = c.api.KV().Keys(prefix, "/", q)
+		return err
+	})
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, "/") }), err
 }
 
 var verbs = [...]api.KVOp{

@@ -115,6 +115,10 @@ func waiting(t *testing.T, b fleet.Cluster) {
 	if err != nil || len(entries) != 1 {
 		t.Fatalf("listed %+v, %v", entries, err)
 	}
+	write(t, b, nil, fleet.Op{Verb: fleet.Set, Key: "top/a/1"}, fleet.Op{Verb: fleet.Set, Key: "top/b"})
+	if folders, err := b.Folders(t.Context(), "top/"); err != nil || !slices.Equal(folders, []string{"top/a/"}) {
+		t.Fatalf("the folders are %v, %v", folders, err)
+	}
 	woken := make(chan error, 1)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

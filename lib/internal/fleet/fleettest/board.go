@@ -55,6 +55,18 @@ func (c *Client) List(ctx context.Context, prefix string) (entries []fleet.Entry
 	return entries, version, err
 }
 
+// Folders implements fleet.Board.
+func (c *Client) Folders(ctx context.Context, prefix string) ([]string, error) {
+	entries, _, err := c.List(ctx, prefix)
+	var names []string
+	for _, entry := range entries {
+		if name, _, deeper := strings.Cut(strings.TrimPrefix(entry.Key, prefix), "/"); deeper {
+			names = append(names, prefix+name+"/")
+		}
+	}
+	return slices.Compact(names), err
+}
+
 // Write implements fleet.Board.
 func (c *Client) Write(ctx context.Context, purpose string, ops ...fleet.Op) error {
 	if len(ops) > fleet.MaxOps {

@@ -39,11 +39,15 @@ type Checks struct {
 	following bool                 // the agent's log is being read
 }
 
-// WatchChecks must be called once the service has been restarted. It returns nil outside a rollout.
+// WatchChecks must be called once the service has been restarted. It returns nil unless the host has a slot.
 func (p *Participant) WatchChecks(ctx context.Context) *Checks {
-	if p.rule == nil {
+	if p.slot == nil {
 		return nil
 	}
+	return p.watchChecks(ctx)
+}
+
+func (p *Participant) watchChecks(ctx context.Context) *Checks {
 	w := &Checks{
 		service: p.service, limit: defaultLimit, start: time.Now(),
 		first: map[string]string{}, ran: map[string]time.Time{}, failed: map[string]bool{},

@@ -34,11 +34,13 @@ func (p *Participant) Leave(ctx context.Context, condition Condition, interrupte
 			r.Error = p.Record.Error.Message
 		}
 		r.Excused = r.Excused || interrupted && condition == Untouched
+		r.Admitted = r.Admitted && (condition != Untouched || r.Failed()) // a slot that was not used is no turn
 	})
+	p.readLive()
 	outcome := p.reporter.current()
 
 	var patience time.Duration
-	if outcome.Slot {
+	if outcome.Slot || len(p.service.drained) > 0 {
 		patience = time.Duration(p.rule.Timeout)
 		p.returnToService(ctx, condition, patience)
 	} else {
@@ -69,7 +71,7 @@ func (p *Participant) returnToService(ctx context.Context, condition Condition, 
 	}
 	if len(lift) > 0 {
 		p.Log.Warn(board.Persist(ctx, patience, func() error { return p.service.undrain(ctx, lift) }))
-	} else if p.rule.Drain != nil {
+	} else if p.rule.Drain != nil && condition != Untouched {
 		p.Log.Warnf("this host stays drained until a deploy succeeds on it")
 	}
 	p.service.awaitRegistry(ctx)
@@ -78,7 +80,7 @@ func (p *Participant) returnToService(ctx context.Context, condition Condition, 
 // servesAfterFailure waits until the checks have run again, so that they show what the failure has done.
 func (p *Participant) servesAfterFailure(ctx context.Context, condition Condition) bool {
 	p.Phase(fleet.Checking) // carries the failure, so that the fleet halts meanwhile
-	checks := p.WatchChecks(ctx)
+	checks := p.watchChecks(ctx)
 	defer checks.Close()
 	if condition == Broken {
 		_ = checks.await(ctx, 0) // it is enough that they have run
@@ -91,7 +93,7 @@ func (p *Participant) servesAfterFailure(ctx context.Context, condition Conditio
 // since no other host may be left to do it.
 func (p *Participant) conclude(ctx context.Context, id string) error {
 	// While there is a leader, a host still waits: nothing is complete, and the leader sees to any halt.
-	if v, err := p.app.Glance(ctx, p.service.node); err != nil || v.Leader != "" {
+	if led, err := p.app.HasLeader(ctx); err != nil || led {
 		return err
 	}
 	v, err := p.app.View(ctx, fleet.Population{})

@@ -1,13 +1,14 @@
-// Package rollout is one host's part in its app's fleet. Every deploy reports how it goes.
-// In a rollout it also waits for a slot, drains, waits for its checks, and gives the slot back:
+// Package rollout is one host's part in its app's fleet. Every deploy reports how it goes, and what is
+// live. In a rollout it also waits for a slot, confirms that before each disruptive step, and gives it back:
 //
-//	Join → (stage) → Admit → (pre, commit, post) → WatchChecks → (health) → Leave
+//	Join → (stage) → Admit → (pre) → Continue → (commit) → Committed → (post) → WatchChecks → Leave
 package rollout
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
@@ -28,60 +29,65 @@ const (
 type Stop struct {
 	Status job.Status
 	Reason string
+	// Done says that the host already runs the release, so the job's trigger counts as handled.
+	Done bool
 }
 
 func (s Stop) Error() string { return s.Reason }
 
-// Participant is one deploy on one host. For a manifest without app it does nothing.
+var errEmptyAndHalted = errors.New("the rollout was halted before this empty host had a release")
+
+// Participant is one deploy on one host. Without an App it does nothing.
 type Participant struct {
+	App      string
 	Log      *logging.Logger
 	Record   *job.Record
 	Connect  func() (fleet.Cluster, error)
 	LeaseTTL time.Duration
+	// Live reads from the host's dest and history what is live now.
+	Live func() fleet.Live
 	// Yield is asked now and then while the host waits for a slot. An error ends the wait.
 	Yield func() error
 
 	app      board.App
 	reporter *reporter // nil unless there is a fleet to report to
 	service  *service
-	rule     *job.Rollout // nil unless this deploy needs a slot
 	host     Host
-	rollback bool
+	rule     *job.Rollout // nil outside a rollout
+	slot     *slot        // nil unless the host waits for one, or has one
 }
 
 // Host is how things stand on the host when the job arrives.
 type Host struct {
-	HasRelease bool // the job's release is live
-	Empty      bool // no release is
-	Forced     bool // --force was given
+	Empty  bool // no release is live
+	Forced bool // --force was given
+	// Runs reports whether the job's release is live, whole, and passes its manifest's health
+	// check. With exactly, no file may differ from the archive either. It may take a while.
+	Runs func(ctx context.Context, exactly bool) bool
 }
 
-// Join enters the announcement that the job belongs to. It can fail only in a rollout.
+// Join enters the announcement that the job belongs to. It fails only in a rollout, or with a Stop.
 func (p *Participant) Join(ctx context.Context, host Host) error {
 	p.host = host
-	m := p.Record.Manifest
-	switch {
-	case m == nil || m.App == "":
+	if p.App == "" {
 		return nil
-	case m.Rollout == nil || p.Record.Status != job.Pending || p.Record.InsteadOf != "":
-		p.joinToReport(ctx)
-		return nil
-	default:
-		return p.joinRollout(ctx, m.Rollout)
 	}
-}
-
-// IsRollback reports whether the job was announced as a rollback of the fleet.
-func (p *Participant) IsRollback() bool { return p.rollback }
-
-func (p *Participant) joinToReport(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, brief)
+	if rule := p.Record.Manifest.Rollout; rule != nil && p.Record.Status == job.Pending {
+		return p.joinRollout(ctx, rule)
+	}
+	limited, cancel := context.WithTimeout(ctx, brief)
 	defer cancel()
-	if _, err := p.enter(ctx); err != nil {
+	e, err := p.enter(limited)
+	switch {
+	case err != nil:
 		p.Log.Warnf("not reporting this deploy: %v", err)
-	} else if p.Record.Status == job.Pending {
+	case p.Record.Status != job.Pending:
+	case p.isRepeat(ctx, e):
+		return p.skipRepeat()
+	default:
 		p.Phase(fleet.Staging)
 	}
+	return nil
 }
 
 func (p *Participant) joinRollout(ctx context.Context, rule *job.Rollout) error {
@@ -93,114 +99,79 @@ func (p *Participant) joinRollout(ctx context.Context, rule *job.Rollout) error 
 	if err != nil {
 		return fmt.Errorf("join the rollout: %w", err)
 	}
+	p.rule = rule
 	switch {
 	case e.hadTurn(p.host):
 		p.reporter = nil
-		return Stop{job.Skipped, fmt.Sprintf("this host has had its turn in this rollout (%s)", e.before.Status)}
-	case e.isCurrent() && e.current.Resume && p.host.HasRelease:
-		p.reporter.change(func(r *fleet.Report) { r.Status = job.Deployed })
-		return Stop{job.Skipped, "the rollout was resumed, and this host already has the release"}
-	case len(p.service.instances) == 0:
-		p.Log.Infof("no slot is needed: %s is no instance of %s yet", p.service.node, p.service.population)
-		p.reporter.change(func(r *fleet.Report) { r.Excused = true })
-		if e.current.Release == p.Record.Release && e.current.Halted != "" {
-			return p.halted(e.current)
-		}
+		reason := fmt.Sprintf("this host has had its turn in this rollout (%s)", e.before.Status)
+		return Stop{Status: job.Skipped, Reason: reason, Done: e.before.Status == job.Deployed}
+	case p.isRepeat(ctx, e):
+		return p.skipRepeat()
 	case e.isCurrent() && e.current.Rollout == nil:
 		return errors.New("the announcement has no rollout, but the manifest here does; " +
 			"app and rollout must not depend on the host")
-	default:
-		p.rule = rule
-		if err := p.stillWanted(e.id, e.current); err != nil {
-			return err
-		}
+	case e.isCurrent() && e.current.Resume && p.stillServes(ctx, e.before):
+		p.reporter.change(func(r *fleet.Report) { r.Status = job.Deployed })
+		const reason = "the rollout was resumed, and this host already has the release"
+		return Stop{Status: job.Skipped, Reason: reason, Done: true}
+	}
+	if len(p.service.instances) == 0 {
+		p.reporter.change(func(r *fleet.Report) { r.Excused = true })
+	}
+	if err := p.stillWanted(e.id, e.current); err != nil {
+		return err
 	}
 	p.Phase(fleet.Staging)
 	return nil
 }
 
-// entry is what a host finds when it joins.
-type entry struct {
-	id      string              // of the job's announcement
-	current *fleet.Announcement // which may be a newer one
-	before  fleet.Report        // of the last run on this host
+// isRepeat reports whether the announcement has reached this host twice, and the first deploy still stands.
+func (p *Participant) isRepeat(ctx context.Context, e entry) bool {
+	if p.host.Forced || e.before.Status != job.Deployed || !e.deliveredBefore() {
+		return false
+	}
+	return p.hasRelease(ctx, e.before, e.bare)
 }
 
-func (e entry) isCurrent() bool { return e.current != nil && e.current.ID == e.id }
-
-// hadTurn finds the second delivery of an announcement that came by key and by event.
-// The report of the first turn must stand, since it may be a failure that counts.
-func (e entry) hadTurn(host Host) bool {
-	finished := e.isCurrent() && e.before.Announcement == e.id && e.before.Phase == fleet.Done && e.before.Admitted
-	return finished && !host.Empty && (e.current.Halted != "" || len(e.current.Triggers) > 1 && !host.Forced)
+// hasRelease asks the host. A release with only commands leaves nothing there, so then the last report tells.
+func (p *Participant) hasRelease(ctx context.Context, before fleet.Report, exactly bool) bool {
+	if p.Record.Manifest.Src == "" {
+		return before.Release == p.Record.Release && before.Status == job.Deployed
+	}
+	return p.host.Runs(ctx, exactly)
 }
 
-// enter finds the job's announcement, and starts this run's report.
-func (p *Participant) enter(ctx context.Context) (e entry, err error) {
-	e.before, err = p.connect(ctx)
-	if err != nil {
-		return e, err
-	}
-	report := fleet.Report{Release: p.Record.Release, Status: job.Pending}
-	if len(p.service.instances) > 0 {
-		report.Population = p.service.population.String()
-	}
-	if p.Record.InsteadOf != "" { // belongs to no announcement
-		p.reporter = p.newReporter(report)
-		return e, nil
-	}
-	e.current, e.id, err = p.app.Join(ctx, p.Record)
-	if err != nil {
-		return e, err
-	}
-	p.rollback = e.isCurrent() && e.current.Rollback
-	if !e.isCurrent() && e.before.Announcement == e.current.ID && p.Record.Manifest.Rollout != nil {
-		p.reporter = nil // a superseded job leaves the report about the newer announcement standing
-		return e, nil
-	}
-
-	// The caller holds the app's lock, so the run that made the last report is over. If it died with a
-	// slot, that must go on counting. Otherwise a host that comes back would hide that the release killed it.
-	b := e.before
-	report.Announcement = e.id
-	report.Crashed = b.Announcement == e.id && (b.Crashed || b.Slot && !b.Excused && !b.Failed())
-	r := p.newReporter(report)
-	if b.Lease != "" {
-		if err := r.takeOver(ctx, b.Lease); err != nil {
-			return e, err
-		}
-	}
-	p.reporter = r
-	return e, nil
+func (p *Participant) skipRepeat() error {
+	p.reporter = nil
+	const reason = "this host has already deployed this announcement; --force deploys it again"
+	return Stop{Status: job.Skipped, Reason: reason, Done: true}
 }
 
-// connect finds this host's name and instances, and returns its last report.
-func (p *Participant) connect(ctx context.Context) (fleet.Report, error) {
-	m := p.Record.Manifest
-	cluster, err := p.Connect()
-	if err != nil {
-		return fleet.Report{}, err
+// stillServes reports whether a resumed rollout can leave this host alone. That
+// it once deployed the release is not enough: it must run it, and be healthy, now.
+func (p *Participant) stillServes(ctx context.Context, before fleet.Report) bool {
+	if p.host.Forced || !p.hasRelease(ctx, before, false) {
+		return false
 	}
-	node, err := cluster.NodeName(ctx)
-	if err != nil {
-		return fleet.Report{}, err
+	if len(p.service.instances) == 0 {
+		return true
 	}
-	p.app = board.On(cluster, m.App)
-	p.service = &service{cluster: cluster, log: p.Log, node: node, population: fleet.PopulationOf(m.App, m.Rollout)}
-	// Without a rollout, the instances only tell st-status whom to expect.
-	if _, err := p.service.findInstances(ctx); err != nil && m.Rollout != nil {
-		return fleet.Report{}, err
+	checks := p.watchChecks(ctx)
+	defer checks.Close()
+	if checks.await(ctx, 0) != nil {
+		return false
 	}
-	return p.app.Report(ctx, node)
+	local, err := p.service.checks(ctx)
+	return err == nil && !slices.ContainsFunc(local, fleet.Check.IsDrain)
 }
 
 // stillWanted returns an error if the announcement with this ID must no longer be followed.
 func (p *Participant) stillWanted(id string, current *fleet.Announcement) error {
 	switch {
 	case current == nil:
-		return Stop{job.Superseded, "the announcement has been deleted"}
+		return Stop{Status: job.Superseded, Reason: "the announcement has been deleted"}
 	case current.ID != id:
-		return Stop{job.Superseded, "release " + current.Release + " has been announced since"}
+		return Stop{Status: job.Superseded, Reason: "release " + current.Release + " has been announced since"}
 	case current.Halted != "":
 		return p.halted(current)
 	}
@@ -211,23 +182,32 @@ func (p *Participant) stillWanted(id string, current *fleet.Announcement) error 
 // when no other host has a failure to show. Elsewhere the job is only skipped.
 func (p *Participant) halted(an *fleet.Announcement) error {
 	switch {
+	case p.host.Empty:
+		return hint.With(fmt.Errorf("%w: %s", errEmptyAndHalted, an.Halted),
+			"run the deploy again, as restarting the watch does, to get the last release that completed")
 	case an.Stalled:
 		return hint.With(errors.New("the rollout is halted: "+an.Halted),
 			"see st-status %[1]s, and go on with st-push --resume %[1]s", p.app.Name)
-	case p.host.Empty:
-		return hint.With(errors.New("the rollout was halted before this empty host had a release: "+an.Halted),
-			"run the deploy again, as restarting the watch does, to get the last release that completed")
 	default:
-		return Stop{job.Skipped, "the rollout is halted: " + an.Halted}
+		return Stop{Status: job.Skipped, Reason: "the rollout is halted: " + an.Halted}
 	}
 }
 
 // Phase reports progress, if the board is quick to take it.
 func (p *Participant) Phase(phase fleet.Phase) {
 	if p.reporter != nil {
+		p.readLive()
 		p.reporter.progress(phase)
 	}
 }
+
+func (p *Participant) readLive() {
+	live := p.Live()
+	p.reporter.change(func(r *fleet.Report) { r.Live = &live })
+}
+
+// Committed reports that the release is live, before the post hooks run.
+func (p *Participant) Committed() { p.Phase(fleet.Deploying) }
 
 // Failing reports a failure at once, so that no more hosts start while this one rolls back.
 func (p *Participant) Failing() {

@@ -3,12 +3,9 @@ package rollout
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/stretcher/stretcher/lib/internal/command/pause"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/internal/fleet/board"
 	"github.com/stretcher/stretcher/lib/job"
@@ -17,73 +14,39 @@ import (
 // longPoll is how long a waiter goes without a request, apart from renewing its lease.
 const longPoll = 5 * time.Minute
 
-// TakesTurns reports whether Admit may take long.
-func (p *Participant) TakesTurns() bool { return p.rule != nil }
-
-// Admit returns once this host may disrupt its service: it has a slot, and is drained.
-func (p *Participant) Admit(ctx context.Context) error {
-	if p.rule == nil {
-		p.Phase(fleet.Deploying)
-		return nil
-	}
-	id := p.reporter.current().Announcement
-	q := &queue{
-		reporter: p.reporter, rule: p.rule, population: p.service.population,
-		wanted: func(current *fleet.Announcement) error { return p.stillWanted(id, current) },
-	}
-	waiting, cancel := untilYield(ctx, p.Yield)
-	err := q.awaitSlot(waiting)
-	cancel()
-	if err == nil {
-		err = p.drain(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	// This is the last moment at which an unreachable board can keep the host as it is.
-	p.reporter.setPhase(fleet.Deploying)
-	return q.persist(ctx, func() error { return p.reporter.put(ctx) })
-}
-
-func (p *Participant) drain(ctx context.Context) error {
-	if p.rule.Drain == nil {
-		return nil
-	}
-	p.Phase(fleet.Draining)
-	p.Log.Infof("draining for %s", p.rule.Drain)
-	if err := p.service.drain(ctx, p.Record.Release); err != nil {
-		return err
-	}
-	return pause.For(ctx, time.Duration(*p.rule.Drain))
-}
-
-// untilYield returns a context that ends when yield, which may be nil, returns an error.
-// Once the returned function has been called, yield is not running and is not called again.
-func untilYield(ctx context.Context, yield func() error) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	var asking sync.WaitGroup
-	asking.Go(func() {
-		for yield != nil && pause.For(ctx, 250*time.Millisecond) == nil {
-			if err := yield(); err != nil {
-				cancel(err)
-			}
-		}
-	})
-	return ctx, func() {
-		cancel(nil)
-		asking.Wait()
-	}
-}
-
-// queue owns one host's wait for a slot.
+// queue owns one host's wait for a grant.
 type queue struct {
 	*reporter
 	rule       *job.Rollout
 	population fleet.Population
 	wanted     func(current *fleet.Announcement) error // fails once there is no reason to wait
+
+	fleetSize int
+	since     time.Time // when the host began to wait; zero before that
+	bake      bakeClock
 }
 
-func (q *queue) awaitSlot(ctx context.Context) error {
+func (p *Participant) newQueue() *queue {
+	id := p.reporter.current().Announcement
+	return &queue{
+		reporter: p.reporter, rule: p.rule, population: p.service.population,
+		wanted: func(current *fleet.Announcement) error { return p.stillWanted(id, current) },
+	}
+}
+
+// awaitGrant returns the lease under which the host was granted a slot.
+func (q *queue) awaitGrant(ctx context.Context) (lease string, err error) {
+	if q.since.IsZero() {
+		err = q.start(ctx)
+	}
+	for err == nil && lease == "" {
+		lease, err = q.step(ctx)
+	}
+	q.muted = q.muted && err != nil // the board has just answered
+	return lease, err
+}
+
+func (q *queue) start(ctx context.Context) error {
 	var hosts []fleet.Host
 	err := q.persist(ctx, func() (err error) {
 		hosts, err = q.app.Hosts(ctx, q.population)
@@ -94,15 +57,10 @@ func (q *queue) awaitSlot(ctx context.Context) error {
 	}
 	q.reviewZone(hosts)
 	q.log.Infof("waiting for a slot among the %d hosts of %s", len(hosts), q.population)
+	q.fleetSize, q.since = len(hosts), time.Now()
 	q.keepAlive()
 	q.setPhase(fleet.Waiting)
-	for !q.current().Slot {
-		if err := q.step(ctx, len(hosts)); err != nil {
-			return err
-		}
-	}
-	q.muted = false // the board has just answered
-	return nil
+	return q.persist(ctx, func() error { return q.put(ctx) })
 }
 
 // reviewZone warns about this host's own zone. A zone that is too small may grow, so that is no error here.
@@ -130,11 +88,59 @@ func (q *queue) persist(ctx context.Context, try func() error) error {
 	return nil
 }
 
-// step acts on what concerns this host, or waits for that to change.
-func (q *queue) step(ctx context.Context, fleetSize int) error {
+// view reads the whole fleet, and says when it began to.
+func (q *queue) view(ctx context.Context) (v *board.View, readAt time.Time, err error) {
+	err = q.persist(ctx, func() (err error) {
+		readAt = time.Now()
+		v, err = q.app.View(ctx, fleet.Population{})
+		return err
+	})
+	return v, readAt, err
+}
+
+// isFresh reports whether a view can still be acted on. An older one means that this process
+// has stalled. The limit is less than any lease can have left, which is one and a half TTLs.
+func (q *queue) isFresh(readAt time.Time) bool { return time.Since(readAt) < q.ttl }
+
+// stillRuns returns an error if the rollout is superseded or halted. It records a halt that no one has yet.
+func (q *queue) stillRuns(ctx context.Context, v *board.View) error {
+	if err := q.wanted(v.Announcement); err != nil {
+		return err
+	}
+	halted := *v.Announcement
+	halted.Halted = v.Decide().Halt
+	if halted.Halted == "" {
+		return nil
+	}
+	q.log.Warn(q.app.Halt(ctx, halted.ID, halted.Halted, false))
+	return q.wanted(&halted)
+}
+
+// step acts on what concerns this host, or waits for that to change. It returns a lease once it has a grant.
+func (q *queue) step(ctx context.Context) (lease string, err error) {
+	var stored fleet.Report
+	err = q.persist(ctx, func() (err error) {
+		stored, err = q.app.Report(ctx, q.node)
+		return err
+	})
+	own := q.current()
+	switch {
+	case err != nil:
+		return "", err
+	case own.Lease == "" || stored.Lease != own.Lease || stored.Announcement != own.Announcement:
+		return "", q.persist(ctx, func() error { return q.put(ctx) })
+	case stored.Slot:
+		q.accept(fleet.Grant{Zone: stored.Zone, Canary: stored.Canary, Excused: stored.Excused})
+		return own.Lease, nil
+	}
+	return "", q.follow(ctx, stored)
+}
+
+// follow leads the fleet if no one else does, and otherwise waits for a grant or for news.
+func (q *queue) follow(ctx context.Context, own fleet.Report) error {
 	var v *board.View
 	err := q.persist(ctx, func() (err error) {
-		v, err = q.app.Glance(ctx, q.node)
+		v, err = q.app.Glance(ctx, q.node, own)
 		return err
 	})
 	if err == nil {
@@ -143,22 +149,18 @@ func (q *queue) step(ctx context.Context, fleetSize int) error {
 	if err != nil {
 		return err
 	}
-	stored, own := v.Reports[q.node], q.current()
-	switch {
-	case own.Lease == "" || stored.Lease != own.Lease || stored.Announcement != own.Announcement:
-		return q.persist(ctx, func() error { return q.put(ctx) })
-	case stored.Slot:
-		q.accept(fleet.Grant{Zone: stored.Zone, Canary: stored.Canary, Excused: stored.Excused})
-	case v.Leader == own.Lease:
+	q.bake.see(v.Announcement)
+	switch v.Leader {
+	case own.Lease:
 		return q.lead(ctx, own.Lease)
-	case v.Leader == "":
+	case "":
 		// Every waiter sees this at once. A random pause lets one win before the rest have asked.
-		v.Wait(ctx, time.Millisecond+rand.N(time.Duration(fleetSize+1)*2*time.Millisecond))
+		v.Wait(ctx, time.Millisecond+board.Jitter(time.Duration(q.fleetSize+1)*2*time.Millisecond))
 		return q.persist(ctx, func() error { return q.app.Lead(ctx, q.node, own.Lease) })
 	default:
 		v.Wait(ctx, longPoll)
+		return nil
 	}
-	return nil
 }
 
 func (q *queue) accept(g fleet.Grant) {

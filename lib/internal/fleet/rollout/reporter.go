@@ -127,9 +127,22 @@ func (r *reporter) put(ctx context.Context) error {
 	return r.app.PutReport(ctx, r.node, r.report)
 }
 
+// putIf lets write store a changed report in its own way. The change is kept only if that succeeds.
+func (r *reporter) putIf(write func(fleet.Report) (fleet.Report, error)) error {
+	r.lock()
+	defer r.unlock()
+	changed, err := write(r.report)
+	if err == nil {
+		r.report = changed
+	}
+	return err
+}
+
 // finish stores the last report, which frees the slot, and ends the lease.
 func (r *reporter) finish(ctx context.Context, patience time.Duration) error {
-	r.change(func(report *fleet.Report) { report.Phase, report.Slot = fleet.Done, false })
+	r.change(func(report *fleet.Report) {
+		report.Phase, report.Slot, report.Offered, report.Committing = fleet.Done, false, false, false
+	})
 	err := board.Persist(ctx, patience, func() error { return r.put(ctx) })
 	if r.stopRenewing != nil {
 		r.stopRenewing()

@@ -28,7 +28,7 @@ func TestHostsTakeTurnsAndTheLastRecordsTheCompletion(t *testing.T) {
 		var group sync.WaitGroup
 		for _, node := range nodes {
 			group.Go(func() {
-				m := &job.Manifest{App: "web", Rollout: rule}
+				m := &job.Manifest{App: "web", Src: "file:///web.tar", Rollout: rule}
 				rec := &job.Record{Status: job.Pending, Release: "r", Manifest: m}
 				if err := takeTurn(t.Context(), world.Client(node, nil), rec, &disrupted); err != nil {
 					t.Error(err)
@@ -36,7 +36,7 @@ func TestHostsTakeTurnsAndTheLastRecordsTheCompletion(t *testing.T) {
 			})
 		}
 		group.Wait()
-		completed, err := board.On(world.Client("a1", nil), "web").Completed(t.Context())
+		completed, err := board.On(world.Client("a1", nil), "web").Proven(t.Context())
 		if disrupted.most != 2 || len(completed) != 1 {
 			t.Fatalf("%d at once, want one from each zone; completed: %v, %v", disrupted.most, completed, err)
 		}
@@ -54,7 +54,7 @@ func TestAManifestWithoutAppNeverConnects(t *testing.T) {
 	if err := p.Join(t.Context(), rollout.Host{}); err != nil {
 		t.Fatal(err)
 	}
-	if err := p.Admit(t.Context()); err != nil {
+	if err := p.Admit(t.Context(), rollout.Commit, nil); err != nil {
 		t.Fatal(err)
 	}
 	p.Leave(t.Context(), rollout.Proven, false)

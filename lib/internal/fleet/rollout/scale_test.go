@@ -26,7 +26,7 @@ const manyHosts, manyRelease = 1000, "0123456789ab"
 
 // BenchmarkThousandHosts rolls a release over hosts that exist only in the catalog of
 // the real server at BENCH_CONSUL_ADDR, which make bench starts. Each runs the real
-// protocol, with a pause for its deploy. What a host asks of its own agent alone at
+// protocol, with a quick pre hook and a pause for post. What a host asks of its own agent alone at
 // the start, its name and its instances, is left out.
 func BenchmarkThousandHosts(b *testing.B) {
 	address := os.Getenv("BENCH_CONSUL_ADDR")
@@ -60,7 +60,7 @@ func BenchmarkThousandHosts(b *testing.B) {
 	for i := range manyHosts {
 		group.Go(func() error {
 			time.Sleep(time.Duration(i) * 20 * time.Millisecond) // downloads end at different times
-			manifest := &job.Manifest{App: app.Name, Rollout: rule}
+			manifest := &job.Manifest{App: app.Name, Src: "file:///many.tar", Rollout: rule}
 			rec := &job.Record{Status: job.Pending, Event: &trigger, Release: manyRelease, Manifest: manifest}
 			return takeTurn(ctx, agentless{client, manyName(i)}, rec, &disrupted)
 		})
@@ -72,7 +72,7 @@ func BenchmarkThousandHosts(b *testing.B) {
 	b.ReportMetric(float64(requests.Load())/manyHosts, "requests/host")
 	b.ReportMetric(float64(disrupted.most), "at-once")
 
-	if completed, err := app.Completed(ctx); err != nil || len(completed) != 1 || disrupted.most > manyHosts/10 {
+	if completed, err := app.Proven(ctx); err != nil || len(completed) != 1 || disrupted.most > manyHosts/10 {
 		b.Fatalf("completed: %v, %v; at once: %d", completed, err, disrupted.most)
 	}
 	entries, _, err := client.List(ctx, board.Prefix+"many/")
@@ -87,17 +87,24 @@ func BenchmarkThousandHosts(b *testing.B) {
 }
 
 func takeTurn(ctx context.Context, cluster fleet.Cluster, rec *job.Record, disrupted *gauge) error {
+	var live fleet.Live
 	p := &rollout.Participant{
 		Log: logging.New(io.Discard, "", ""), Record: rec, LeaseTTL: 15 * time.Second,
+		App: rec.Manifest.App, Live: func() fleet.Live { return live },
 		Connect: func() (fleet.Cluster, error) { return cluster, nil },
 	}
 	if err := p.Join(ctx, rollout.Host{}); err != nil {
 		return err
 	}
-	if err := p.Admit(ctx); err != nil {
+	if err := p.Admit(ctx, rollout.PreHook, func() error { return nil }); err != nil {
 		return err
 	}
 	disrupted.add(1)
+	if err := p.Continue(ctx, rollout.Commit); err != nil {
+		return err
+	}
+	live = fleet.Live{Release: rec.Release, Archive: "ba9876543210"}
+	p.Committed()
 	time.Sleep(5 * time.Second)
 	p.Phase(fleet.Checking)
 	disrupted.add(-1)

@@ -42,6 +42,15 @@ func (s *service) checks(ctx context.Context) ([]fleet.Check, error) {
 	return s.own(checks), err
 }
 
+// isServing reports whether the host's own checks show that it is serving. One that has no check cannot show it.
+func (s *service) isServing(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, brief)
+	defer cancel()
+	checks, err := s.checks(ctx)
+	fails := func(c fleet.Check) bool { return c.Status != fleet.Passing }
+	return err == nil && len(checks) > 0 && !slices.ContainsFunc(checks, fails)
+}
+
 // drain puts the instances in maintenance mode. One that is already set is left as it is.
 func (s *service) drain(ctx context.Context, release string) error {
 	checks, err := s.checks(ctx)

@@ -31,6 +31,8 @@ type Dest interface {
 	Restore(context.Context, state.Deploy) (Restoration, error)
 	// Plan says what Commit would change. It takes the place of all the above, and writes nothing.
 	Plan(context.Context, Request) (tree.Report, error)
+	// Compare says how what is live differs from the release. It may come before Stage.
+	Compare(context.Context, Request) (tree.Report, error)
 	Close()
 
 	// Empty reports whether the release's place has no files for a service to run.

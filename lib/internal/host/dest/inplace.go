@@ -31,7 +31,7 @@ type inPlace struct {
 func (d *inPlace) hasPre() bool { return len(d.manifest.Commands.Pre) > 0 }
 
 func (d *inPlace) prepare(r Request) error {
-	d.resumes = r.Resumes
+	d.resumes, d.spec.Spare = r.Resumes, nil
 	for _, newer := range r.Spare {
 		if d.spec.Whole || newer.Protects == nil {
 			continue
@@ -126,6 +126,13 @@ func (d *inPlace) Plan(ctx context.Context, r Request) (tree.Report, error) {
 	}
 	if _, err := os.Lstat(d.spec.Dest); err == nil && d.spec.Whole {
 		d.Log.Warnf("%s exists, so sync_strategy mv fails unless a pre hook removes it", d.spec.Dest)
+	}
+	return d.compare(ctx)
+}
+
+func (d *inPlace) Compare(ctx context.Context, r Request) (tree.Report, error) {
+	if err := d.prepare(r); err != nil {
+		return tree.Report{}, err
 	}
 	return d.compare(ctx)
 }

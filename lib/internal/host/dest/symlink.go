@@ -90,7 +90,9 @@ func (d *symlink) switchTo(name string) error {
 	return err
 }
 
-func (d *symlink) Plan(ctx context.Context, _ Request) (tree.Report, error) {
+func (d *symlink) Plan(ctx context.Context, r Request) (tree.Report, error) { return d.Compare(ctx, r) }
+
+func (d *symlink) Compare(ctx context.Context, _ Request) (tree.Report, error) {
 	if err := d.releases.Check(); err != nil {
 		return tree.Report{}, err
 	}

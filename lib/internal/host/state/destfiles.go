@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 type History struct {
 	Version int      `json:"version"`
 	Dest    string   `json:"dest"`
+	App     string   `json:"app,omitempty"`  // under which the host reports what is live here
 	Live    int      `json:"live,omitempty"` // the Seq of the deploy whose files dest holds
 	Deploys []Deploy `json:"history"`        // oldest first
 }
@@ -21,10 +23,43 @@ type History struct {
 func (s Dir) History(dest string) (History, error) {
 	d, err := read[History](s, s.path("dests", dest, ".json"))
 	d.Version, d.Dest = version, dest
-	if gone(dest) {
+	d.complete()
+	return d, err
+}
+
+// complete adds what 1.0.0 did not store, as far as the stored manifests tell, and notices a dest that is gone.
+func (d *History) complete() {
+	for i, deploy := range d.Deploys {
+		if deploy.Manifest == nil {
+			continue
+		}
+		d.Deploys[i].ArchiveID = deploy.Manifest.ArchiveID()
+		if deploy.Seq == d.Live {
+			d.App = cmp.Or(d.App, deploy.Manifest.App)
+		}
+	}
+	if gone(d.Dest) {
 		d.Live = 0
 	}
-	return d, err
+}
+
+// LatestOf returns the history of the dest in which an app's files were last changed. It may be empty.
+func (s Dir) LatestOf(app string) History {
+	var latest History
+	var when time.Time
+	for _, path := range s.list("dests", ".json") {
+		var d History
+		data, _ := os.ReadFile(path)
+		if json.Unmarshal(data, &d) != nil || d.Version > version {
+			continue
+		}
+		live, _ := d.Last(func(deploy Deploy) bool { return deploy.Seq == d.Live })
+		d.complete()
+		if d.App == app && live.Time.After(when) {
+			latest, when = d, live.Time
+		}
+	}
+	return latest
 }
 
 // Save stores the history of a dest whose lock the caller holds.

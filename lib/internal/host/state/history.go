@@ -26,6 +26,8 @@ type Deploy struct {
 	Dir     string     `json:"dir,omitempty"`    // its name in dest/releases
 	Origin  int        `json:"origin,omitempty"` // the Seq of the deploy that this one goes back to
 
+	ArchiveID string `json:"archive_id,omitempty"`
+
 	// Protects are the exclude patterns under which it changed dest. Of equal lists, only the latest is kept.
 	Protects []string `json:"protects,omitempty"`
 
@@ -43,7 +45,7 @@ func (d Deploy) Ended() time.Time { return d.Time.Add(time.Duration(d.Seconds * 
 
 // sameAs also looks at the archive, which a template can vary within one release.
 func (d Deploy) sameAs(other Deploy) bool {
-	sameArchive := d.Archive == nil || other.Archive == nil || d.Archive.Checksum == other.Archive.Checksum
+	sameArchive := d.ArchiveID == "" || other.ArchiveID == "" || d.ArchiveID == other.ArchiveID
 	return d.Release == other.Release && sameArchive
 }
 
@@ -96,6 +98,19 @@ func (d *History) AddInterrupted(claim Claim) bool {
 // After returns the deploys that came after the one with this Seq.
 func (d *History) After(seq int) []Deploy {
 	return slices.DeleteFunc(slices.Clone(d.Deploys), func(deploy Deploy) bool { return deploy.Seq <= seq })
+}
+
+// NewerThan returns the deploys of the releases that first came to this dest after a given one did.
+// It returns none if deploying that release is no step back: it has never been here, or it is live and good.
+func (d *History) NewerThan(release Deploy) []Deploy {
+	first := slices.IndexFunc(d.Deploys, func(old Deploy) bool { return old.Good() && old.sameAs(release) })
+	good, _ := d.LastGood()
+	if first < 0 || good.Seq == d.Live && good.sameAs(release) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(d.Deploys[first:]), func(later Deploy) bool {
+		return slices.ContainsFunc(d.Deploys[:first+1], later.sameAs)
+	})
 }
 
 // Restorable returns the latest deploy of each good release that is kept for a rollback, newest first.

@@ -7,6 +7,8 @@ package manifest
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"regexp"
+	"strings"
 
 	"github.com/stretcher/stretcher/lib/job"
 )
@@ -19,6 +21,21 @@ const MaxSize = 1 << 20
 func Release(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:6])
+}
+
+var checksumLine = regexp.MustCompile(`(?im)checksum\W*:.*`)
+
+// VaryingArchive returns the id of the archive if a template has chosen it, and otherwise "".
+// The release's id is that of the text, so two builds can then share it. m is what Parse made of data.
+func VaryingArchive(data []byte, m *job.Manifest) string {
+	text, _ := decodeText(data)
+	lines := checksumLine.FindAllString(string(text), -1)
+	literal := strings.Contains(strings.ToLower(string(text)), m.Checksum)
+	chosen := len(lines) > 1 || len(lines) == 1 && strings.Contains(lines[0], "{{")
+	if strings.Contains(string(text), "{{") && (!literal || chosen) {
+		return m.ArchiveID()
+	}
+	return ""
 }
 
 // Parse reads, expands and validates a manifest, and fills in its defaults.

@@ -23,6 +23,7 @@ type item struct {
 
 	Key         string
 	ModifyIndex uint64
+	Flags       json.Number
 	Value       json.RawMessage
 
 	Src, Commands   json.RawMessage // of a manifest given by mistake
@@ -139,7 +140,10 @@ func readKeys(keys []item) (Trigger, error) {
 	if keys[0].ModifyIndex > 0 {
 		e.ID = strconv.FormatUint(keys[0].ModifyIndex, 10)
 	}
-	return withEncoded(e, "the key's value", keys[0].Value)
+	t, err := withEncoded(e, "the key's value", keys[0].Value)
+	flags, _ := keys[0].Flags.Int64()
+	t.Rollback = flags>>32 == job.RollbackFlags>>32
+	return t, err
 }
 
 func withEncoded(e *job.Event, what string, raw json.RawMessage) (Trigger, error) {

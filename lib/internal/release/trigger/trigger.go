@@ -21,6 +21,8 @@ type Trigger struct {
 	URL   string
 	Skip  string
 	Older int // events in the same list that were passed over
+
+	Rollback bool // the key's flags mark it as one
 }
 
 // Read recognises Serf's input by the variables that Serf sets, and any other by its shape.

@@ -16,6 +16,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -53,6 +54,28 @@ func (d Dest) Dir(name string) string { return d.join("releases", name) }
 
 // Current is the path of the link.
 func (d Dest) Current() string { return d.join("current") }
+
+// Live returns the name of the directory that current points to, and whether this is a dest of the strategy at all.
+func (d Dest) Live() (name string, linked bool) {
+	if !d.marked() {
+		return "", false
+	}
+	target, err := filepath.EvalSymlinks(d.Current())
+	if err != nil {
+		return "", true
+	}
+	return filepath.Base(target), true
+}
+
+var releaseName = regexp.MustCompile(`^\d{8}T\d{6}\.\d{3}Z-([0-9a-f]{12})$`)
+
+// ReleaseOf returns the release in a name that NewName made, or "".
+func ReleaseOf(name string) string {
+	if match := releaseName.FindStringSubmatch(name); match != nil {
+		return match[1]
+	}
+	return ""
+}
 
 // marked reports whether the symlink strategy has made a release live here.
 func (d Dest) marked() bool {

@@ -1,0 +1,49 @@
+package apply
+
+import (
+	"context"
+
+	"github.com/stretcher/stretcher/lib/internal/fleet"
+	"github.com/stretcher/stretcher/lib/internal/host/dest"
+)
+
+// live says what the host runs of the job's app, as the fleet is told it.
+func (d *deploy) live() fleet.Live {
+	// Between the commit and the saving of its outcome, the history is behind.
+	if d.progress >= committing && !d.saved && d.rec.Manifest.Src != "" {
+		if d.progress == committing || d.dest.Empty() || d.dest.Live() != d.staged {
+			return fleet.Live{}
+		}
+		return fleet.Live{Release: d.rec.Release, Archive: d.rec.Manifest.ArchiveID()}
+	}
+	deploy, ok := d.memory.live(d.fleet.app())
+	if !ok {
+		return fleet.Live{}
+	}
+	return fleet.Live{Release: deploy.Release, Archive: deploy.ArchiveID}
+}
+
+// runs reports whether the job's release is live and healthy, with none of its files missing.
+// With exactly, none may have been changed either.
+func (d *deploy) runs(ctx context.Context, exactly bool) bool {
+	m := d.rec.Manifest
+	live, ok := dest.Live(d.memory.dir, d.memory.history)
+	if !ok || !live.Good() || live.Release != d.rec.Release || live.ArchiveID != m.ArchiveID() {
+		return false
+	}
+	report, err := d.dest.Compare(ctx, dest.Request{Spare: d.memory.newerDeploys()})
+	if err != nil || report.Added > 0 || exactly && report.Changed > 0 {
+		return false
+	}
+	running := d.release()
+	running.dir = d.dest.Live().Path
+	return d.hooks.isHealthy(ctx, running)
+}
+
+// adoptReplacedApp has a manifest without app reported all the same, if it has replaced the release of an app.
+func (d *deploy) adoptReplacedApp(ctx context.Context) {
+	replaced := d.memory.history.App
+	if d.fleet.app() == "" && replaced != "" && d.progress >= committing && d.locks.tryApp(ctx, replaced) {
+		d.fleet.reportAs(replaced)
+	}
+}

@@ -1,0 +1,50 @@
+package fleet
+
+// canaryCount is how far the canaries of an announcement have come.
+type canaryCount struct {
+	have      int  // deploying, or healthy on this release
+	wanted    int  // the manifest's number, or fewer if the fleet cannot supply it
+	deploying bool // one of them is not done yet
+}
+
+func (c canaryCount) baking() bool { return c.have > 0 && c.have >= c.wanted && !c.deploying }
+
+func (v *View) canaries() canaryCount {
+	var c canaryCount
+	for _, r := range v.Reports {
+		if v.isCurrent(r) && r.Canary && r.Working() && !r.Failed() {
+			c.have++
+			c.deploying = true
+		}
+	}
+	candidates, anyHealthy := 0, v.anyHealthy()
+	for _, h := range v.Hosts {
+		r := v.Reports[h.Node]
+		staging := v.isCurrent(r) && r.Phase == Staging
+		switch {
+		case h.Healthy() && !r.Slot && v.Announcement.stateOf(r) == Updated:
+			c.have++
+		case h.Healthy() && v.hadReleaseBeforeResume(r):
+			c.have++
+			c.deploying = c.deploying || staging // it is finding out whether it must deploy again
+		case !v.isCurrent(r) || staging || r.Phase == Waiting:
+			if h.Healthy() || !h.Dead && (!anyHealthy || v.isWaiting(r) && !h.Parked) {
+				candidates++
+			}
+		}
+	}
+	c.wanted = min(v.Announcement.Rollout.Canary, c.have+candidates)
+	return c
+}
+
+// hadReleaseBeforeResume finds a canary of the rollout that this one resumes, so that no further one is needed.
+func (v *View) hadReleaseBeforeResume(r Report) bool {
+	an := v.Announcement
+	if !an.Resume || r.Running().Release != an.Release {
+		return false
+	}
+	if v.isCurrent(r) {
+		return r.Phase == Staging
+	}
+	return !r.Failed() && r.Phase == Done
+}

@@ -1,0 +1,50 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/stretcher/stretcher/lib/internal/command/table"
+)
+
+// CommandsOnly reports whether the hosts have found that the announced release has no files.
+func (v *View) CommandsOnly() bool {
+	for _, r := range v.Reports {
+		if r.CommandsOnly && r.Release == v.Announcement.Release {
+			return true
+		}
+	}
+	return false
+}
+
+// Doubt says why the announced release is not one to go back to, or to give a new host.
+// It returns "" for a release that no host has failed on. A host that is absent does not count against it.
+func (v *View) Doubt() string {
+	an, o := v.Announcement, v.Outcome("")
+	failed := o.Hosts(func(s Standing) bool {
+		// A failure stands until its host reports again, also if the rollout has been resumed since.
+		return s.State.Bad() || s.Report.Release == an.Release && (s.Report.Failed() || s.Report.Lost())
+	})
+	serves := func(s Standing) bool { return s.State == Updated && (!s.Failing || s.Dead) }
+	waits := func(s Standing) bool { return s.State.Busy() }
+	switch {
+	case v.CommandsOnly():
+		return OnlyCommands
+	case len(failed) > 0:
+		return "it failed on " + table.Some(failed)
+	case o.Verdict == Complete:
+		return ""
+	case o.Verdict == Halted:
+		return "it was halted"
+	case o.Updated == 0:
+		return "no host deployed it"
+	case !slices.ContainsFunc(o.Standings, serves):
+		return "no host was healthy on it"
+	case an.Unproven() && slices.ContainsFunc(o.Standings, waits):
+		return "its canaries had not finished their bake"
+	default:
+		return ""
+	}
+}
+
+// OnlyCommands is why a release without files is passed over.
+const OnlyCommands = "it has only commands"

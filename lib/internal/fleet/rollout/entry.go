@@ -1,0 +1,110 @@
+package rollout
+
+import (
+	"context"
+	"time"
+
+	"github.com/stretcher/stretcher/lib/internal/fleet"
+	"github.com/stretcher/stretcher/lib/internal/fleet/board"
+	"github.com/stretcher/stretcher/lib/job"
+)
+
+// bootWindow is how soon after a watch's deploy a bare URL is taken for the boot script of the same host.
+const bootWindow = time.Minute
+
+// entry is what a host finds when it joins.
+type entry struct {
+	id      string              // of the job's announcement
+	current *fleet.Announcement // which may be a newer one
+	before  fleet.Report        // of the last run on this host
+	bare    bool                // this job's trigger has no identity
+}
+
+func (e entry) isCurrent() bool { return e.current != nil && e.current.ID == e.id }
+
+// deliveredBefore reports whether this host has finished with the announcement, which has now come by
+// another way: by key and by event, or by a boot script beside a watch. A bare URL twice is no such case.
+func (e entry) deliveredBefore() bool {
+	b := e.before
+	switch {
+	case !e.isCurrent() || b.Announcement != e.id || b.Phase != fleet.Done:
+		return false
+	case e.bare:
+		return !b.Bare && b.Status == job.Deployed && time.Since(b.Time) < bootWindow
+	default:
+		return b.Bare || len(e.current.Triggers) > 1
+	}
+}
+
+// hadTurn reports whether the report of an earlier turn must stand, since it may be a failure that counts.
+func (e entry) hadTurn(host Host) bool {
+	b := e.before
+	if !e.isCurrent() || b.Announcement != e.id || b.Phase != fleet.Done || !b.Admitted || host.Empty {
+		return false
+	}
+	return e.current.Halted != "" || b.Status != job.Deployed && e.deliveredBefore() && !host.Forced
+}
+
+// enter finds the job's announcement, and prepares this run's report.
+func (p *Participant) enter(ctx context.Context) (e entry, err error) {
+	e.bare = !fleet.Identified(fleet.TriggerOf(p.Record))
+	e.before, err = p.connect(ctx)
+	if err != nil {
+		return e, err
+	}
+	e.current, e.id, err = p.app.Join(ctx, p.Record)
+	if err != nil {
+		return e, err
+	}
+	if !e.isCurrent() && e.before.Announcement == e.current.ID && p.Record.Manifest.Rollout != nil {
+		return e, nil // a superseded job leaves the report about the newer announcement standing
+	}
+
+	// The caller holds the app's lock, so the run that made the last report is over. If it died with a
+	// slot, that must go on counting. Otherwise a host that comes back would hide that the release killed it.
+	b, report := e.before, p.newReport(e.id)
+	report.Bare = e.bare
+	report.Crashed = b.Announcement == e.id && (b.Crashed || b.UsesSlot() && !b.Excused && !b.Failed())
+	r := p.newReporter(report)
+	if b.Lease != "" {
+		if err := r.takeOver(ctx, b.Lease); err != nil {
+			return e, err
+		}
+	}
+	p.reporter = r
+	return e, nil
+}
+
+func (p *Participant) newReport(announcement string) fleet.Report {
+	report := fleet.Report{
+		Announcement: announcement, Release: p.Record.Release, Status: job.Pending,
+		Live: new(p.Live()), CommandsOnly: p.Record.Manifest.Src == "",
+	}
+	if len(p.service.instances) > 0 {
+		report.Population = p.service.population.String()
+	}
+	return report
+}
+
+// connect finds this host's name and instances, and returns its last report.
+func (p *Participant) connect(ctx context.Context) (fleet.Report, error) {
+	cluster, err := p.Connect()
+	if err != nil {
+		return fleet.Report{}, err
+	}
+	node, err := cluster.NodeName(ctx)
+	if err != nil {
+		return fleet.Report{}, err
+	}
+	var rule *job.Rollout
+	if m := p.Record.Manifest; m != nil {
+		rule = m.Rollout
+	}
+	p.app = board.On(cluster, p.App)
+	p.service = &service{cluster: cluster, log: p.Log, node: node, population: fleet.PopulationOf(p.App, rule)}
+	// Without a rollout, the instances only tell st-status whom to expect.
+	if _, err := p.service.findInstances(ctx); err != nil && rule != nil {
+		return fleet.Report{}, err
+	}
+	return p.app.Report(ctx, node)
+}

@@ -1,0 +1,87 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+
+	"github.com/stretcher/stretcher/lib/internal/fleet"
+	"github.com/stretcher/stretcher/lib/internal/fleet/board"
+	"github.com/stretcher/stretcher/lib/job"
+)
+
+// Intent is what the board says about a job before it is downloaded. st-fetch writes it into the job.
+type Intent struct {
+	// Rollback says that the release was announced as a rollback.
+	Rollback bool
+	// StandIns are the releases that a new host can take, oldest first, if the job's own is halted or unproven.
+	StandIns []board.Proven
+	Outsider bool // the host is no instance, so whatever it holds is not serving
+	Halted   bool // the job's own release is halted, so it is not worth waiting for
+}
+
+// ReadIntent asks the board about a job whose manifest has an app. empty says that the host has no release.
+func ReadIntent(ctx context.Context, cluster fleet.Cluster, rec *job.Record, empty bool) (Intent, error) {
+	app := board.On(cluster, rec.Manifest.App)
+	an, err := app.Announcement(ctx)
+	if err != nil {
+		return Intent{}, err
+	}
+	intent := Intent{Rollback: an != nil && an.IsRollback(rec)}
+	rule := rec.Manifest.Rollout
+	if rule == nil || an == nil || rec.Manifest.Src == "" || an.Supersedes(rec) {
+		return intent, nil
+	}
+	s := &service{cluster: cluster, population: fleet.PopulationOf(app.Name, rule)}
+	isNew, err := isNewcomer(ctx, s, app, empty)
+	intent.Outsider = isNew && len(s.instances) == 0
+	if err != nil || !isNew {
+		return intent, err
+	}
+	unproven := rule.Canary > 0 // if this host is the first to hear of the release
+	if an.Concerns(rec) {
+		v, err := app.View(ctx, fleet.Population{})
+		if err != nil || v.Announcement == nil || v.Announcement.ID != an.ID {
+			return intent, err
+		}
+		unproven, intent.Halted = v.HoldsBackNewcomers(), v.Outcome("").Verdict == fleet.Halted
+	}
+	if !unproven && !intent.Halted {
+		return intent, nil
+	}
+	if intent.Rollback {
+		intent.StandIns = []board.Proven{{Release: rec.Release, ManifestURL: rec.ManifestURL}}
+		return intent, nil
+	}
+	intent.StandIns, err = app.Proven(ctx)
+	return intent, err
+}
+
+// isNewcomer reports whether a host can take a release without a slot and has no proven one: it
+// is empty and not serving, or it is no instance and has never reported, as when it boots from an image.
+func isNewcomer(ctx context.Context, s *service, app board.App, empty bool) (bool, error) {
+	registered, err := s.findInstances(ctx)
+	if err != nil || registered {
+		return err == nil && empty && !s.isServing(ctx), err
+	}
+	if empty {
+		return true, nil
+	}
+	node, err := s.cluster.NodeName(ctx)
+	if err != nil {
+		return false, err
+	}
+	report, err := app.Report(ctx, node)
+	return report.Version == 0, err
+}
+
+// HasStandIn reports whether an error is that of an empty host in a halted
+// rollout, and st-fetch would now give that host a proven release.
+func (p *Participant) HasStandIn(ctx context.Context, err error) bool {
+	if !errors.Is(err, errEmptyAndHalted) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, brief)
+	defer cancel()
+	intent, _ := ReadIntent(ctx, p.service.cluster, p.Record, true)
+	return len(intent.StandIns) > 0
+}

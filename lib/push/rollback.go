@@ -1,0 +1,63 @@
+package push
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/fleet/board"
+	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/release/trust"
+)
+
+func (ps *pusher) rollback(ctx context.Context) error {
+	app, v, err := ps.current(ctx, ps.Rollback)
+	if err != nil {
+		return err
+	}
+	proven, err := app.Proven(ctx)
+	if err != nil {
+		return err
+	}
+	an := v.Announcement
+	target, found := ps.pick(ctx, v.RollbackCandidates(proven))
+	if !found {
+		return hint.With(fmt.Errorf("no release of app %s before %s is known to be good", app.Name, an.Release),
+			"give st-push the URL of the manifest to go back to")
+	}
+	ps.log.Infof("going back from release %s to %s", an.Release, target.Release)
+	for _, past := range an.Between(target.Release) {
+		ps.log.Infof("passed over release %s: %s", past.Release, cmp.Or(past.Doubt, "it is not known to be good"))
+	}
+	age := max(time.Since(target.Time), time.Second) // another host's clock may be ahead
+	ps.log.Infof("release %s was deployed %s", target.Release, humanize.Time(time.Now().Add(-age)))
+	return ps.announceAgain(ctx, an, repeat{release: target.Release, url: target.ManifestURL, rollback: true})
+}
+
+// pick returns the newest candidate that has files. 1.0.0 also listed releases with only commands.
+// One whose manifest cannot be read is picked too, so that the error names it.
+func (ps *pusher) pick(ctx context.Context, candidates []board.Proven) (board.Proven, bool) {
+	for _, candidate := range slices.Backward(candidates) {
+		if !ps.hasOnlyCommands(ctx, candidate) {
+			return candidate, true
+		}
+	}
+	return board.Proven{}, false
+}
+
+func (ps *pusher) hasOnlyCommands(ctx context.Context, p board.Proven) bool {
+	if hidesSecret(p.ManifestURL) {
+		return false
+	}
+	data, err := ps.client.ReadAll(ctx, trust.LastingURL(ctx, ps.client, p.Release, p.ManifestURL), manifest.MaxSize)
+	if err != nil || manifest.Release(data) != p.Release {
+		return false
+	}
+	m, _, err := manifest.Preview(data)
+	return err == nil && m.Src == ""
+}

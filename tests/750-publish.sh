@@ -102,7 +102,7 @@ test_event_filters() {
 	run 'pack v2 | st-push --event filtered --node "^[ab]" | st-status --wait'
 	run 'pack v3 | st-push --event filtered --service web --tag "^b$" | st-status --wait'
 	run 'deployed a1 b1 c1'
-	# Neither v2 nor v3 reached every host, and the event goes no further than it did.
+	# No host failed on v2, so the rollback goes there. Its event goes no further than that of v3 did.
 	run 'st-push --rollback web | st-status --wait'
 	run 'deployed a1 b1 c1'
 	run 'pack v4 | st-push --event filtered --node nobody | st-status --wait'

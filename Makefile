@@ -10,7 +10,7 @@ export CGO_ENABLED = 0
 export GOFLAGS := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 
 .PHONY: build build-race compile-darwin test-commands tools lint bench demo demo-fleet install dist clean
-.PHONY: test test-unit test-golden test-race test-unit-race test-k8s
+.PHONY: test test-unit test-golden test-race test-unit-race test-k8s test-sim test-chaos
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -45,6 +45,14 @@ test-race: tools
 
 test-k8s: build
 	tests/k8s/run
+
+test-sim:
+	$(GO) test ./lib/internal/fleet/simulation -timeout 0 -seeds 10000
+
+# BIN=DIR tests the binaries in DIR. CHAOS takes flags and scenarios: see tests/chaos/README.md.
+test-chaos: $(if $(BIN),,build)
+	tests/lib/install-tools consul curl
+	$(WITH_TOOLS) $(GO) run ./tests/chaos -bin "$(or $(BIN),bin)" $(CHAOS)
 
 lint: tools
 	tests/lib/lint

@@ -26,8 +26,8 @@ type service struct {
 	findings []audit.Finding
 }
 
-func reportServices(out *bufio.Writer, instances []fleet.Instance, o Options, log *logging.Logger) (verdict, error) {
-	v := verdict{noun: "service"}
+func reportServices(out *bufio.Writer, instances []fleet.Instance, o Options, log *logging.Logger) (totals, error) {
+	v := totals{noun: "service"}
 	if o.Plan || len(o.Namespace)+len(o.Ignore) > 0 {
 		log.Warnf("--plan, --namespace and --ignore apply only to Kubernetes")
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
 )
 
-func reportCluster(out *bufio.Writer, c *cluster.Cluster, o Options, log *logging.Logger) (verdict, error) {
-	v := verdict{noun: "constrained workload"}
+func reportCluster(out *bufio.Writer, c *cluster.Cluster, o Options, log *logging.Logger) (totals, error) {
+	v := totals{noun: "constrained workload"}
 	workloads, err := choose(c, o, log)
 	if err != nil {
 		return v, err
@@ -86,8 +86,8 @@ func choose(c *cluster.Cluster, o Options, log *logging.Logger) ([]*cluster.Work
 	if injected != nil {
 		log.Warnf("not audited, as the constraints are on the pods and not in the template: %s", table.Some(injected))
 	}
-	if c.Strays > 0 {
-		log.Warnf("not counted: %s on nodes that the input lacks", plural(c.Strays, "pod"))
+	if c.OnUnknownNodes > 0 {
+		log.Warnf("not counted: %s on nodes that the input lacks", plural(c.OnUnknownNodes, "pod"))
 	}
 	for _, pattern := range o.Ignore {
 		if !slices.ContainsFunc(c.Workloads, func(w *cluster.Workload) bool { return matchesIgnore(pattern, w) }) {

@@ -77,24 +77,24 @@ func run(p cli.Process, o Options, log *logging.Logger) int {
 	return cli.ExitOK
 }
 
-func report(stdin io.Reader, out *bufio.Writer, o Options, log *logging.Logger) (verdict, error) {
+func report(stdin io.Reader, out *bufio.Writer, o Options, log *logging.Logger) (totals, error) {
 	in, err := read(stdin)
 	switch {
 	case err != nil:
-		return verdict{}, err
+		return totals{}, err
 	case in.instances != nil:
 		return reportServices(out, in.instances, o, log)
 	}
 	return reportCluster(out, in.cluster, o, log)
 }
 
-// verdict counts workloads or services by their worst finding.
-type verdict struct {
+// totals counts workloads or services by their worst finding.
+type totals struct {
 	noun                 string
 	faults, risks, clean int
 }
 
-func (v *verdict) add(s audit.Severity) {
+func (v *totals) add(s audit.Severity) {
 	switch s {
 	case audit.Fault:
 		v.faults++

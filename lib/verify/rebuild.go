@@ -58,8 +58,8 @@ func (r *rebuild) run(ctx context.Context) (int64, error) {
 	}
 	defer partial.Close()
 	fill := func(ctx context.Context) error { return p.copyTo(ctx, partial) }
-	patch := store.Patch{Size: p.size, Spans: p.fetch, Fill: fill}
-	received, err := r.client.DownloadPatch(ctx, r.url, partial, patch, r.options)
+	want := store.SpanRequest{Size: p.size, Spans: p.fetch, Fill: fill}
+	received, err := r.client.DownloadSpans(ctx, r.url, partial, want, r.options)
 	r.received += received
 	if err != nil {
 		return 0, err

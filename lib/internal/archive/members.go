@@ -106,34 +106,34 @@ func (m *memberReader) startStream() error {
 
 // take returns the next segment and adds it to m.taken. The segment before it becomes invalid.
 func (m *memberReader) take() (*segment, error) {
-	p, err := m.nextSegment()
+	seg, err := m.nextSegment()
 	if err != nil {
 		return nil, err
 	}
 	if m.taken.size == 0 {
-		m.taken.head = p.sum
+		m.taken.head = seg.sum
 	}
-	m.taken.sum, m.taken.size = m.taken.sum.chain(p.sum), m.taken.size+int64(len(p.compressed))
-	return p, nil
+	m.taken.sum, m.taken.size = m.taken.sum.chain(seg.sum), m.taken.size+int64(len(seg.compressed))
+	return seg, nil
 }
 
 func (m *memberReader) nextSegment() (*segment, error) {
 	for {
 		if m.reread != nil {
-			if p, err := m.reread.next(); !errors.Is(err, io.EOF) {
-				return p, err
+			if seg, err := m.reread.next(); !errors.Is(err, io.EOF) {
+				return seg, err
 			}
 			m.reread = nil
 		}
-		f, err := m.peek()
+		item, err := m.peek()
 		if err != nil {
 			return nil, err
 		}
-		m.peeked, m.held = nil, f.segment
-		if f.segment != nil {
-			return f.segment, nil
+		m.peeked, m.held = nil, item.segment
+		if item.segment != nil {
+			return item.segment, nil
 		}
-		m.reread = f.span.open(m.file)
+		m.reread = item.span.open(m.file)
 	}
 }
 
@@ -148,11 +148,11 @@ func (m *memberReader) peek() (*scanItem, error) {
 		m.held = nil
 	}
 	if m.peeked == nil {
-		f, err := m.scan.next()
+		item, err := m.scan.next()
 		if err != nil {
 			return nil, err
 		}
-		m.peeked = &f
+		m.peeked = &item
 	}
 	return m.peeked, nil
 }
@@ -183,12 +183,12 @@ func (m *memberReader) skip() (span, bool) {
 			return span{}, false
 		}
 	}
-	f, err := m.peek() // an error is not lost: the scan returns it again
-	if err != nil || f.span.run == nil {
+	item, err := m.peek() // an error is not lost: the scan returns it again
+	if err != nil || item.span.run == nil {
 		return span{}, false
 	}
 	m.peeked = nil
-	return f.span, true
+	return item.span, true
 }
 
 // compressedReader feeds the file to the gzip stream. It has ReadByte, so that gzip adds no buffer and
@@ -197,11 +197,11 @@ type compressedReader struct{ m *memberReader }
 
 func (b compressedReader) ReadByte() (byte, error) {
 	if len(b.m.compressed) == 0 {
-		p, err := b.m.take()
+		seg, err := b.m.take()
 		if err != nil {
 			return 0, err
 		}
-		b.m.compressed = p.compressed
+		b.m.compressed = seg.compressed
 	}
 	c := b.m.compressed[0]
 	b.m.compressed = b.m.compressed[1:]

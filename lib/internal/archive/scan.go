@@ -102,7 +102,7 @@ func (s *scan) step(split *splitter, known map[digest]*run) error {
 // hashSpan is called when the segment at offset equals the first of a known run. It hashes as many
 // bytes as that run has, and reports them as a span.
 func (s *scan) hashSpan(split *splitter, offset int64, candidate *run) error {
-	passed := span{offset: offset, sum: digest{}.chain(candidate.head)}
+	hashed := span{offset: offset, sum: digest{}.chain(candidate.head)}
 	for split.offset < offset+candidate.size {
 		data, err := split.next()
 		if errors.Is(err, io.EOF) {
@@ -110,25 +110,25 @@ func (s *scan) hashSpan(split *splitter, offset int64, candidate *run) error {
 		} else if err != nil {
 			return err
 		}
-		passed.sum = passed.sum.chain(sha256.Sum256(data))
+		hashed.sum = hashed.sum.chain(sha256.Sum256(data))
 	}
-	passed.size = split.offset - offset
-	if passed.sum == candidate.sum {
-		passed.run = candidate
+	hashed.size = split.offset - offset
+	if hashed.sum == candidate.sum {
+		hashed.run = candidate
 	}
-	s.found <- scanItem{span: passed}
+	s.found <- scanItem{span: hashed}
 	return nil
 }
 
 func (s *scan) next() (scanItem, error) {
-	f, ok := <-s.found
+	item, ok := <-s.found
 	if !ok {
-		return f, s.err
+		return item, s.err
 	}
-	if f.segment != nil {
-		<-f.segment.done
+	if item.segment != nil {
+		<-item.segment.done
 	}
-	return f, nil
+	return item, nil
 }
 
 // close returns once nothing reads the file any more.

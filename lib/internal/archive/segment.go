@@ -72,8 +72,8 @@ type inflater struct {
 	member gzip.Reader
 }
 
-// inflate sets p.plain and p.isMember. It reports no error: a segment that is not one valid member is
-// read again as a stream, which does.
+// inflate sets seg.plain and seg.isMember. It reports no error: a segment that is not one valid member
+// is read again as a stream, and that reports it.
 func (f *inflater) inflate(seg *segment) {
 	seg.isMember = false
 	if !bytes.HasPrefix(seg.compressed, []byte(memberHeader)) {

@@ -13,7 +13,7 @@ import (
 type runTracker struct {
 	reader   *memberReader
 	runs     Runs
-	returned int64 // entries
+	returned int64 // how many entries Next has returned
 
 	reading    run  // the run being read
 	unlistable bool // it depends on a header that its listing omits, so it is not recorded

@@ -15,7 +15,7 @@ import (
 // errRangesLost marks a failed range request, after which a plain download may still work.
 var errRangesLost = errors.New("ranges failed")
 
-// piece is a run of an object's bytes that is still to be fetched.
+// piece is a range of an object's bytes that is still to be fetched.
 type piece struct {
 	offset, length int64
 	opened         io.ReadCloser // a reply that starts at offset, if there is one already

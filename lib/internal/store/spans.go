@@ -11,7 +11,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/store/backend"
 )
 
-// Span is a run of an object's bytes.
+// Span is a range of an object's bytes.
 type Span struct{ Offset, Length int64 }
 
 // Absent reports whether an error may mean only that there is no such object.
@@ -48,18 +48,18 @@ func (c *Client) Peek(
 	return data, received + int64(len(data)), err
 }
 
-// Patch is a download of some spans of an object, whose other bytes the caller already has.
-type Patch struct {
+// SpanRequest asks for some spans of an object, whose other bytes the caller already has.
+type SpanRequest struct {
 	Size  int64  // that the object must have
 	Spans []Span // at least one
 	// Fill writes the other bytes. It runs beside the download, once the server has confirmed the size.
 	Fill func(context.Context) error
 }
 
-// DownloadPatch writes each span to sink at its own offset, and returns the bytes
+// DownloadSpans writes each span to sink at its own offset, and returns the bytes
 // received. The first request has a single try, since a plain download can follow.
-func (c *Client) DownloadPatch(
-	ctx context.Context, url string, sink Sink, patch Patch, options Options,
+func (c *Client) DownloadSpans(
+	ctx context.Context, url string, sink Sink, want SpanRequest, options Options,
 ) (int64, error) {
 	object, err := c.object(url, options.Bandwidth)
 	if err != nil {
@@ -69,7 +69,7 @@ func (c *Client) DownloadPatch(
 	defer abort(nil)
 	out := &meter{sink: sink, report: options.Progress}
 	var pieces []piece
-	for _, span := range patch.Spans {
+	for _, span := range want.Spans {
 		out.expected += span.Length
 		for done := int64(0); done < span.Length; done += maxPiece {
 			pieces = append(pieces, piece{offset: span.Offset + done, length: min(maxPiece, span.Length-done)})
@@ -79,22 +79,22 @@ func (c *Client) DownloadPatch(
 	if err != nil {
 		return 0, err
 	}
-	if !first.Ranged || first.Size != patch.Size {
+	if !first.Ranged || first.Size != want.Size {
 		_ = first.Body.Close()
 		if !first.Ranged {
 			return 0, errors.New("the server does not do ranges")
 		}
-		return 0, fmt.Errorf("the archive has %d bytes, not %d", first.Size, patch.Size)
+		return 0, fmt.Errorf("the archive has %d bytes, not %d", first.Size, want.Size)
 	}
 	pieces[0].opened = first.Body
 
 	var filling sync.WaitGroup
 	filling.Go(func() {
-		if err := patch.Fill(ctx); err != nil {
+		if err := want.Fill(ctx); err != nil {
 			abort(err)
 		}
 	})
-	r := &ranges{client: c, url: url, object: object, version: first.Version, size: patch.Size, out: out}
+	r := &ranges{client: c, url: url, object: object, version: first.Version, size: want.Size, out: out}
 	r.fetch(ctx, abort, pieces, max(options.Connections, 1))
 	filling.Wait()
 	return out.Transferred, context.Cause(ctx)

@@ -44,7 +44,7 @@ func (c *Client) Upload(ctx context.Context, url string, content *os.File, optio
 		Progress:     options.Progress,
 		IdleTimeout:  c.idle,
 		Retry:        func(ctx context.Context, try func() error) error { return c.retry.Do(ctx, describe, try) },
-		Warn:         func(err error, outcome string) { c.log.Warnf("%v; %s", describe(err), outcome) },
+		Warn:         func(err error, consequence string) { c.log.Warnf("%v; %s", describe(err), consequence) },
 	})
 	if err != nil {
 		return describe(err)

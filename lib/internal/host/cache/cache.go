@@ -21,12 +21,12 @@ import (
 
 // The version of the cache's format, and the directories below it.
 const (
-	version  = "v1"
-	archives = "archives"
-	partials = "partial"
-	pins     = "pins"
-	leases   = "leases"
-	urls     = "sources" // for each archive, digests of the URLs it came from
+	version      = "v1"
+	archives     = "archives"
+	partials     = "partial"
+	pins         = "pins"
+	reservations = "leases"
+	urls         = "sources" // for each archive, digests of the URLs it came from
 )
 
 // Cache is a cache directory. Any number of processes may use it at once.
@@ -35,7 +35,7 @@ type Cache struct{ root string }
 // Open returns the cache in dir, creating it if need be.
 func Open(dir string) (*Cache, error) {
 	c := &Cache{root: filepath.Join(dir, version)}
-	for _, sub := range []string{archives, partials, pins, leases, urls} {
+	for _, sub := range []string{archives, partials, pins, reservations, urls} {
 		if err := os.MkdirAll(c.path(sub, ""), 0o700); err != nil {
 			return nil, hint.With(fmt.Errorf("open the cache: %w", err), "choose another directory with --cache-dir")
 		}
@@ -51,7 +51,7 @@ func (c *Cache) path(sub, name string) string { return filepath.Join(c.root, sub
 // ErrMiss reports that the cache does not have an archive.
 var ErrMiss = errors.New("not in the cache")
 
-// Lookup hashes a cached archive, leases it to the caller's job and returns its
+// Lookup hashes a cached archive, reserves it for the caller's job and returns its
 // size. Any error but ErrMiss, or the end of ctx, means that the copy is damaged.
 func (c *Cache) Lookup(ctx context.Context, sum checksum.Sum) (int64, error) {
 	var file *os.File
@@ -60,7 +60,7 @@ func (c *Cache) Lookup(ctx context.Context, sum checksum.Sum) (int64, error) {
 		if err != nil {
 			return err
 		}
-		return c.lease(sum)
+		return c.reserve(sum)
 	})
 	if file != nil {
 		defer func() { _ = file.Close() }()
@@ -87,7 +87,7 @@ func (c *Cache) Lookup(ctx context.Context, sum checksum.Sum) (int64, error) {
 }
 
 // locked runs do under the cache's lock. Removing files takes it exclusively. Creating,
-// leasing or pinning a file takes it shared. It is never held across slow work.
+// reserving or pinning a file takes it shared. It is never held across slow work.
 func (c *Cache) locked(how int, do func() error) error {
 	lock, err := os.OpenFile(filepath.Join(c.root, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {

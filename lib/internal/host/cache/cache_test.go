@@ -41,11 +41,11 @@ func add(c *Cache, content string) error {
 	return errors.Join(err, partial.Commit())
 }
 
-// age makes an archive's last use, and its lease, this many days old.
+// age makes an archive's last use, and its reservation, this many days old.
 func age(t *testing.T, c *Cache, content string, days int) {
 	then := time.Now().AddDate(0, 0, -days)
 	must(t, os.Chtimes(c.Path(sumOf(content)), then, then))
-	must(t, os.Chtimes(c.path(leases, string(sumOf(content))), then, then))
+	must(t, os.Chtimes(c.path(reservations, string(sumOf(content))), then, then))
 }
 
 // wantHeld checks which of the one-letter archives a to d are there.
@@ -76,7 +76,7 @@ func TestPruneTakesTheLeastRecentlyUsed(t *testing.T) {
 	}
 	_, err := c.Lookup(t.Context(), sumOf("a"))
 	must(t, err)
-	must(t, os.Remove(c.path(leases, string(sumOf("a")))))
+	must(t, os.Remove(c.path(reservations, string(sumOf("a")))))
 	must(t, c.Prune(2))
 	wantHeld(t, c, "ad")
 }
@@ -99,8 +99,8 @@ func TestPinsOutlastPruningButNotTheirOwner(t *testing.T) {
 	must(t, os.Remove(owner))
 	must(t, c.Prune(0))
 	wantHeld(t, c, "")
-	if left := count(t, c, pins) + count(t, c, leases); left != 0 {
-		t.Errorf("%d pins and leases are left", left)
+	if left := count(t, c, pins) + count(t, c, reservations); left != 0 {
+		t.Errorf("%d pins and reservations are left", left)
 	}
 }
 

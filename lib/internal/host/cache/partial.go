@@ -73,7 +73,7 @@ func (p *Partial) Reset() error {
 	return writeError(p.file.Truncate(0))
 }
 
-// Commit puts the archive at its Path and leases it to the caller's job, or
+// Commit puts the archive at its Path and reserves it for the caller's job, or
 // returns a checksum.Mismatch.
 func (p *Partial) Commit() error {
 	p.follower.end(nil)
@@ -81,7 +81,7 @@ func (p *Partial) Commit() error {
 		return err
 	}
 	return writeError(p.cache.locked(unix.LOCK_SH, func() error {
-		if err := p.cache.lease(p.sum); err != nil {
+		if err := p.cache.reserve(p.sum); err != nil {
 			return err
 		}
 		return p.file.Commit(p.cache.Path(p.sum), false)

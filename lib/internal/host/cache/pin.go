@@ -17,9 +17,9 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 )
 
-// leaseTime is how long an archive is kept for a job that never pins it: twice
+// reservationTime is how long an archive is kept for a job that never pins it: twice
 // the time that st-apply waits for its lock by default.
-const leaseTime = 2 * time.Hour
+const reservationTime = 2 * time.Hour
 
 // Pin protects archives from pruning, and replaces the owner's earlier pins. The
 // owner is the absolute path of a directory, and its pins last while that exists.
@@ -56,11 +56,11 @@ func (c *Cache) pin(owner string, sums []checksum.Sum) error {
 		if err := temp.Commit(path, false); err != nil || gone(owner) {
 			return err
 		}
-		// A newly pinned archive no longer needs this job's lease. A lease on an archive
+		// A newly pinned archive no longer needs this job's reservation. A reservation on an archive
 		// that was already pinned belongs to another job, and stays.
 		for _, sum := range sums {
 			if !slices.Contains(before, sum) {
-				_ = os.Remove(c.path(leases, string(sum))) // or else it expires
+				_ = os.Remove(c.path(reservations, string(sum))) // or else it expires
 			}
 		}
 		return nil
@@ -92,10 +92,10 @@ func gone(owner string) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// lease keeps an archive from the end of st-verify until st-apply pins it. No
+// reserve keeps an archive from the end of st-verify until st-apply pins it. No
 // process spans that gap, so a lock cannot do it. It needs the shared lock.
-func (c *Cache) lease(sum checksum.Sum) error {
-	path := c.path(leases, string(sum))
+func (c *Cache) reserve(sum checksum.Sum) error {
+	path := c.path(reservations, string(sum))
 	if err := os.Chtimes(path, time.Time{}, time.Now()); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // Prune removes archives, least recently used first, until those that are not
-// pinned take no more than limit bytes. Leased archives count, but stay.
+// pinned take no more than limit bytes. Reserved archives count, but stay.
 func (c *Cache) Prune(limit int64) error {
 	if err := c.locked(unix.LOCK_EX, func() error { return errors.Join(c.sweep(), c.evict(limit)) }); err != nil {
 		return fmt.Errorf("prune the cache: %w", err)
@@ -27,7 +27,7 @@ func (c *Cache) evict(limit int64) error {
 	if err != nil {
 		return err
 	}
-	leased, err := c.leased()
+	reserved, err := c.reserved()
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (c *Cache) evict(limit int64) error {
 		total += file.Size()
 	}
 	for _, file := range files {
-		if sum := checksum.Sum(file.Name()); total > limit && !leased[sum] {
+		if sum := checksum.Sum(file.Name()); total > limit && !reserved[sum] {
 			if err := errors.Join(remove(c.Path(sum)), remove(c.path(urls, string(sum)))); err != nil {
 				return err
 			}
@@ -76,17 +76,17 @@ func (c *Cache) pinned() (map[checksum.Sum]bool, error) {
 	return set, nil
 }
 
-// leased returns the archives of jobs in flight, and drops the leases that have expired.
-func (c *Cache) leased() (map[checksum.Sum]bool, error) {
-	files, err := c.list(leases)
+// reserved returns the archives of jobs in flight, and drops the reservations that have expired.
+func (c *Cache) reserved() (map[checksum.Sum]bool, error) {
+	files, err := c.list(reservations)
 	if err != nil {
 		return nil, err
 	}
 	set := map[checksum.Sum]bool{}
 	for _, file := range files {
-		if time.Since(file.ModTime()).Abs() < leaseTime { // the clock may have been set back
+		if time.Since(file.ModTime()).Abs() < reservationTime { // the clock may have been set back
 			set[checksum.Sum(file.Name())] = true
-		} else if err := remove(c.path(leases, file.Name())); err != nil {
+		} else if err := remove(c.path(reservations, file.Name())); err != nil {
 			return nil, err
 		}
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Recent lists the cached archives, the last used first. They are neither hashed
-// nor leased, so any of them may be damaged, or gone by the time it is opened.
+// nor reserved, so any of them may be damaged, or gone by the time it is opened.
 func (c *Cache) Recent() ([]checksum.Sum, error) {
 	files, err := c.list(archives)
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })

@@ -82,18 +82,18 @@ func (c *cursor) locate(n *node) (dirfd.Dir, string, error) {
 	return fd, n.name, err
 }
 
-func (c *cursor) stagingDir(a *stagingDir) (dirfd.Dir, error) {
-	if fd, ok := c.stagingDirs[a]; ok {
+func (c *cursor) stagingDir(staging *stagingDir) (dirfd.Dir, error) {
+	if fd, ok := c.stagingDirs[staging]; ok {
 		return fd, nil
 	}
-	fd, err := a.open()
+	fd, err := staging.open()
 	if err != nil {
 		return 0, err
 	}
 	if c.stagingDirs == nil {
 		c.stagingDirs = map[*stagingDir]dirfd.Dir{}
 	}
-	c.stagingDirs[a] = fd
+	c.stagingDirs[staging] = fd
 	return fd, nil
 }
 

@@ -198,8 +198,8 @@ func (pl *planner) findStrays(n *node, here openDir) (found bool, err error) {
 		return false, nil
 	}
 	if n.dir.otherMount {
-		if a := n.dir.stagingDir; a.container == n && !a.created() && !pl.spec.DryRun {
-			_ = here.fd.RemoveAll(a.name()) // left by a crash, where Clean does not look
+		if staging := n.dir.stagingDir; staging.container == n && !staging.created() && !pl.spec.DryRun {
+			_ = here.fd.RemoveAll(staging.name()) // left by a crash, where Clean does not look
 		}
 		return false, nil
 	}

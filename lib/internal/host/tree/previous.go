@@ -56,7 +56,7 @@ func (l *loader) contentUnchanged(n *node, previousNumber int64) bool {
 	return true
 }
 
-func (e *encoder) fingerprint(s fingerprint) { e.number(s.size, s.mtime, s.ctime, int64(s.inode)) }
+func (e *encoder) fingerprint(f fingerprint) { e.number(f.size, f.mtime, f.ctime, int64(f.inode)) }
 
 func readFingerprint(d *varint.Reader) fingerprint {
 	return fingerprint{size: d.Number(), mtime: d.Number(), ctime: d.Number(), inode: uint64(d.Number())}

@@ -146,8 +146,8 @@ func (p *Pending) loadFromReceipt() bool {
 func (p *Pending) decodeNode(d *varint.Reader, c *cursor, n *node, files *[]*node) bool {
 	n.attrs = attrs{mode: uint32(d.Number()), uid: uint32(d.Number()), gid: uint32(d.Number()), mtime: d.Number()}
 	if n.kind() != unix.S_IFDIR {
-		s := readFingerprint(d)
-		n.found = dirfd.Info{Size: s.size, Mtime: s.mtime, Ctime: s.ctime, Inode: s.inode}
+		f := readFingerprint(d)
+		n.found = dirfd.Info{Size: f.size, Mtime: f.mtime, Ctime: f.ctime, Inode: f.inode}
 		*files = append(*files, n)
 		return true
 	}

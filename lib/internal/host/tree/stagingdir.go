@@ -42,61 +42,61 @@ type stagingDir struct {
 }
 
 func (p *Pending) newStagingDir(container *node) *stagingDir {
-	a := &stagingDir{pending: p, container: container}
-	p.stagingDirs = append(p.stagingDirs, a)
-	return a
+	s := &stagingDir{pending: p, container: container}
+	p.stagingDirs = append(p.stagingDirs, s)
+	return s
 }
 
-func (a *stagingDir) name() string {
-	if home := a.pending.spec.Home; home != "" {
+func (s *stagingDir) name() string {
+	if home := s.pending.spec.Home; home != "" {
 		return stagingName(Resolve(home) + homeSuffix)
 	}
-	return stagingName(a.pending.dest)
+	return stagingName(s.pending.dest)
 }
 
-func (a *stagingDir) created() bool { return a.info.IsDir() }
+func (s *stagingDir) created() bool { return s.info.IsDir() }
 
-func (a *stagingDir) containerPath() string {
-	if a.container.parent == nil {
-		return a.container.name
+func (s *stagingDir) containerPath() string {
+	if s.container.parent == nil {
+		return s.container.name
 	}
-	return filepath.Join(a.pending.dest, a.container.path())
+	return filepath.Join(s.pending.dest, s.container.path())
 }
 
-func (a *stagingDir) path() string { return filepath.Join(a.containerPath(), a.name()) }
+func (s *stagingDir) path() string { return filepath.Join(s.containerPath(), s.name()) }
 
-func (a *stagingDir) open() (dirfd.Dir, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+func (s *stagingDir) open() (dirfd.Dir, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	var c cursor
 	defer c.close()
-	container, err := c.dir(a.container)
-	if err == nil && !a.created() {
-		err = a.create(container)
+	container, err := c.dir(s.container)
+	if err == nil && !s.created() {
+		err = s.create(container)
 	}
-	if !a.created() {
-		return 0, a.pending.errCannotStage(a.containerPath(), err)
+	if !s.created() {
+		return 0, s.pending.errCannotStage(s.containerPath(), err)
 	} else if err != nil {
 		return 0, err
 	}
-	return openSame(container, a.name(), a.info)
+	return openSame(container, s.name(), s.info)
 }
 
-func (a *stagingDir) create(container dirfd.Dir) error {
+func (s *stagingDir) create(container dirfd.Dir) error {
 	before, err := container.Self().Stat()
 	if err != nil {
 		return err
 	}
-	if err := container.RemoveAll(a.name()); err != nil {
+	if err := container.RemoveAll(s.name()); err != nil {
 		return err
 	}
-	if err := container.Mkdir(a.name(), 0o700); err != nil {
+	if err := container.Mkdir(s.name(), 0o700); err != nil {
 		return err
 	}
 	after, _ := container.Self().Stat()
-	a.mtimeBefore, a.mtimeAfter = before.Mtime, after.Mtime
+	s.mtimeBefore, s.mtimeAfter = before.Mtime, after.Mtime
 
-	fd, err := container.OpenDir(a.name())
+	fd, err := container.OpenDir(s.name())
 	if err != nil {
 		return err
 	}
@@ -105,33 +105,33 @@ func (a *stagingDir) create(container dirfd.Dir) error {
 	if err != nil {
 		return err
 	}
-	if info.UID != a.pending.spec.User.UID && info.Mode&0o077 != 0 {
+	if info.UID != s.pending.spec.User.UID && info.Mode&0o077 != 0 {
 		return unix.EEXIST // another user replaced it right after the mkdir
 	}
-	a.info = info
+	s.info = info
 	return nil
 }
 
 // remove deletes the staging directory. If its container is part of dest, it restores the container's
 // mtime, unless something else has changed that since.
-func (a *stagingDir) remove() error {
-	if !a.created() {
+func (s *stagingDir) remove() error {
+	if !s.created() {
 		return nil
 	}
 	var c cursor
 	defer c.close()
-	container, err := c.dir(a.container)
+	container, err := c.dir(s.container)
 	if vanished(err) || errors.Is(err, errStale) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	before, _ := container.Self().Stat()
-	if err := container.RemoveAll(a.name()); err != nil {
+	if err := container.RemoveAll(s.name()); err != nil {
 		return err
 	}
-	if a.container.parent != nil && before.Mtime == a.mtimeAfter {
-		_ = container.SetMtime(".", a.mtimeBefore) // fails unless the user owns the container
+	if s.container.parent != nil && before.Mtime == s.mtimeAfter {
+		_ = container.SetMtime(".", s.mtimeBefore) // fails unless the user owns the container
 	}
 	return nil
 }

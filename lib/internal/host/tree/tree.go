@@ -128,7 +128,7 @@ func (p *Pending) attempt(ctx context.Context, copyAll bool) error {
 // Recheck brings the plan up to date after others may have changed dest, the
 // staged files or the host's users. It reports whether it had to stage again.
 func (p *Pending) Recheck(ctx context.Context) (restaged bool, err error) {
-	err = p.verify()
+	err = p.checkUnchanged()
 	if err == nil {
 		err = p.makePlan()
 	}
@@ -144,9 +144,9 @@ func (p *Pending) Recheck(ctx context.Context) (restaged bool, err error) {
 // Discard removes what is staged and not committed.
 func (p *Pending) Discard() error {
 	var err error
-	for _, a := range p.stagingDirs {
-		if failed := a.remove(); failed != nil {
-			err = fmt.Errorf("remove %s: %w", a.path(), failed)
+	for _, staging := range p.stagingDirs {
+		if failed := staging.remove(); failed != nil {
+			err = fmt.Errorf("remove %s: %w", staging.path(), failed)
 		}
 	}
 	p.stagingDirs = nil

@@ -24,7 +24,7 @@ type Upload struct {
 	// Retry calls try until it succeeds or the retries run out.
 	Retry func(ctx context.Context, try func() error) error
 	// Warn logs an error that does not end the upload, and what follows from it.
-	Warn func(err error, outcome string)
+	Warn func(err error, consequence string)
 
 	mu   sync.Mutex
 	sent int64

@@ -91,9 +91,9 @@ type Check struct {
 	Outside  int            // own pods on nodes that lack the topology key
 	Findings []Finding
 
-	population *population
-	accepted   bool // --ignore allows it to count other workloads' pods, and it does
-	skew       int
+	owners   *countedOwners
+	accepted bool // --ignore allows it to count other workloads' pods, and it does
+	skew     int
 }
 
 // AllDomains are the eligible domains, and any others that hold own pods.
@@ -140,14 +140,14 @@ func (c *Check) skewOf(counts map[string]int) int {
 
 // Auditor audits the workloads of one cluster.
 type Auditor struct {
-	cluster     *cluster.Cluster
-	scheduler   *placement.Scheduler
-	populations map[*placement.Tally]*population
+	cluster       *cluster.Cluster
+	scheduler     *placement.Scheduler
+	ownersByTally map[*placement.Tally]*countedOwners
 }
 
 // New returns the auditor of a cluster.
 func New(c *cluster.Cluster) *Auditor {
-	return &Auditor{c, placement.New(c), map[*placement.Tally]*population{}}
+	return &Auditor{c, placement.New(c), map[*placement.Tally]*countedOwners{}}
 }
 
 // Audit checks each constraint of a workload. With pooling, counting other workloads' pods is no finding.
@@ -166,7 +166,7 @@ func (a *Auditor) Audit(w *cluster.Workload, pooling bool) *Report {
 }
 
 func (r *Report) count(rule *placement.Rule, pooling bool) *Check {
-	c := &Check{Rule: rule, Own: map[string]int{}, Findings: []Finding{}, population: r.auditor.population(rule)}
+	c := &Check{Rule: rule, Own: map[string]int{}, Findings: []Finding{}, owners: r.auditor.ownersOf(rule)}
 	// Pods of older revisions do not add to the skew under matchLabelKeys, or in a domain that is no longer eligible.
 	byRevision := r.Kind != cluster.StatefulSet && slices.Contains(c.MatchLabelKeys, r.RevisionKey())
 	judged := map[string]int{}
@@ -180,7 +180,7 @@ func (r *Report) count(rule *placement.Rule, pooling bool) *Check {
 			c.Outside++
 		}
 	}
-	c.accepted = pooling && c.population.hasStrangers(r.Workload)
+	c.accepted = pooling && c.owners.hasStrangers(r.Workload)
 	if c.accepted {
 		judged = c.Counts
 	}

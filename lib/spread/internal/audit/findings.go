@@ -51,12 +51,12 @@ func (r *Report) diagnose(c *Check) {
 	}
 	add(DeadSelector, r.deadSelector(c))
 	if len(c.Findings) == 0 && !c.accepted {
-		if c.population.siblings.besides(r.Workload) > 0 {
-			add(Pooled, "the selector also counts "+c.population.siblings.describe(r.Workload)+
+		if c.owners.siblings.besides(r.Workload) > 0 {
+			add(Pooled, "the selector also counts "+c.owners.siblings.describe(r.Workload)+
 				", so the pool is spread and not this workload")
 		}
-		if len(c.population.foreign) > 0 {
-			add(ForeignPod, "the selector also counts "+c.population.foreign.describe(r.Workload)+
+		if len(c.owners.foreign) > 0 {
+			add(ForeignPod, "the selector also counts "+c.owners.foreign.describe(r.Workload)+
 				", whose pods stand in for this workload's")
 		}
 		add(CrossRevision, r.crossRevision(c))

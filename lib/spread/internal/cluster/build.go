@@ -161,7 +161,7 @@ func (b *Builder) Cluster() *Cluster {
 			node = Unbound
 		}
 		if !found && !p.Pending {
-			c.Strays++
+			c.OnUnknownNodes++
 		}
 		p.Node = node
 		owner := b.ownerOf(p)

@@ -36,10 +36,10 @@ const Unbound = -1
 
 // Cluster is a snapshot of a cluster. Its lists are sorted by name.
 type Cluster struct {
-	Nodes     []*corev1.Node // with name, labels and spec only
-	Workloads []*Workload    // also the owners that are known only from their pods
-	Pods      int            // in the input, live or not
-	Strays    int            // live pods on nodes that the input lacks
+	Nodes          []*corev1.Node // with name, labels and spec only
+	Workloads      []*Workload    // also the owners that are known only from their pods
+	Pods           int            // in the input, live or not
+	OnUnknownNodes int            // live pods on nodes that the input lacks
 
 	index map[label][]*Pod
 }

@@ -37,8 +37,8 @@ func TestJoinsLivePodsToTheirNodesAndOwners(t *testing.T) {
 		got = append(got, fmt.Sprint(p.Name, " ", p.Owner, " ", p.Node))
 	}
 	want := []string{"bound deployment/web 0", "pending deployment/web -1", "stray deployment/web -1"}
-	if !slices.Equal(got, want) || c.Strays != 1 || fmt.Sprint(c.Workloads) != "[pod/bare deployment/web]" {
-		t.Errorf("pods %q, %d strays, workloads %v", got, c.Strays, c.Workloads)
+	if !slices.Equal(got, want) || c.OnUnknownNodes != 1 || fmt.Sprint(c.Workloads) != "[pod/bare deployment/web]" {
+		t.Errorf("pods %q, %d on unknown nodes, workloads %v", got, c.OnUnknownNodes, c.Workloads)
 	}
 }
 

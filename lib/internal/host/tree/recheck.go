@@ -6,8 +6,8 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 )
 
-// verify returns errStale if dest, the staged files or the host's user IDs have changed since staging.
-func (p *Pending) verify() error {
+// checkUnchanged returns errStale if dest, the staged files or the host's user IDs have changed since staging.
+func (p *Pending) checkUnchanged() error {
 	if p.resolve() != p.dest || !p.owners.current() {
 		return errStale
 	}
@@ -19,12 +19,12 @@ func (p *Pending) verify() error {
 			return errStale
 		}
 	}
-	return p.verifyNodes()
+	return p.recheckNodes()
 }
 
-// verifyNodes compares each node with its last lstat. That includes the ctime, which every write,
+// recheckNodes compares each node with its last lstat. That includes the ctime, which every write,
 // chmod and chown changes and no program can set.
-func (p *Pending) verifyNodes() error {
+func (p *Pending) recheckNodes() error {
 	var dirs []*node // live directories, whose attributes the plan compares afresh
 	all := p.root.collect(func(n *node) bool {
 		if n.dir != nil && !n.staged {

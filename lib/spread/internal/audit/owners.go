@@ -13,9 +13,9 @@ import (
 	"github.com/stretcher/stretcher/lib/spread/internal/placement"
 )
 
-// population lists the owners of the pods that a selector counts. Workloads with the
+// countedOwners lists the owners of the pods that a selector counts. Workloads with the
 // same selector share one, so it includes the workload that is being audited.
-type population struct {
+type countedOwners struct {
 	siblings shares // owners that spread over the same key themselves
 	foreign  shares
 	byDomain map[string]shares
@@ -24,29 +24,29 @@ type population struct {
 // shares is the number of counted pods of each owner.
 type shares map[*cluster.Workload]int
 
-func (a *Auditor) population(rule *placement.Rule) *population {
-	if known := a.populations[rule.Tally]; known != nil {
+func (a *Auditor) ownersOf(rule *placement.Rule) *countedOwners {
+	if known := a.ownersByTally[rule.Tally]; known != nil {
 		return known
 	}
-	pop := &population{shares{}, shares{}, map[string]shares{}}
+	owners := &countedOwners{shares{}, shares{}, map[string]shares{}}
 	sameKey := func(c corev1.TopologySpreadConstraint) bool { return c.TopologyKey == rule.TopologyKey }
 	for _, p := range rule.Tally.Pods {
 		if slices.ContainsFunc(p.Owner.Spec.Constraints, sameKey) {
-			pop.siblings[p.Owner]++
+			owners.siblings[p.Owner]++
 		} else {
-			pop.foreign[p.Owner]++
+			owners.foreign[p.Owner]++
 		}
 		domain, _ := a.domain(p.Node, rule)
-		if pop.byDomain[domain] == nil {
-			pop.byDomain[domain] = shares{}
+		if owners.byDomain[domain] == nil {
+			owners.byDomain[domain] = shares{}
 		}
-		pop.byDomain[domain][p.Owner]++
+		owners.byDomain[domain][p.Owner]++
 	}
-	a.populations[rule.Tally] = pop
-	return pop
+	a.ownersByTally[rule.Tally] = owners
+	return owners
 }
 
-func (p *population) hasStrangers(w *cluster.Workload) bool {
+func (p *countedOwners) hasStrangers(w *cluster.Workload) bool {
 	return p.siblings.besides(w) > 0 || len(p.foreign) > 0
 }
 
@@ -80,5 +80,5 @@ func (s shares) describe(w *cluster.Workload) string {
 
 // Strangers says whose pods a constraint counts in a domain, besides the workload's own.
 func (r *Report) Strangers(c *Check, domain string) string {
-	return c.population.byDomain[domain].describe(r.Workload)
+	return c.owners.byDomain[domain].describe(r.Workload)
 }

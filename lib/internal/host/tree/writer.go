@@ -5,6 +5,7 @@ import (
 	"context"
 	"hash/crc32"
 	"io"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -24,11 +25,17 @@ type attemptState struct {
 type writer struct {
 	*attemptState
 	cursor
-	archiveBuf, liveBuf []byte
+	archiveBuf, liveBuf buffer
 }
 
-func (s *attemptState) newWriter() *writer {
-	return &writer{attemptState: s, archiveBuf: make([]byte, maxPooledSize), liveBuf: make([]byte, maxPooledSize)}
+func (s *attemptState) newWriter() *writer { return &writer{attemptState: s} }
+
+// buffer is memory that is reused, and grows on demand: most files are small.
+type buffer []byte
+
+func (b *buffer) sized(size int) []byte {
+	*b = slices.Grow((*b)[:0], size)
+	return (*b)[:size]
 }
 
 // content is a file's bytes: head, and then all in rest.
@@ -46,8 +53,9 @@ func (w *writer) next(c *content, left int64) ([]byte, error) {
 	if err := context.Cause(w.ctx); err != nil {
 		return nil, err
 	}
-	n, err := io.ReadFull(c.rest, w.archiveBuf[:min(left, int64(len(w.archiveBuf)))])
-	return w.archiveBuf[:n], err
+	chunk := w.archiveBuf.sized(int(min(left, maxPooledSize)))
+	n, err := io.ReadFull(c.rest, chunk)
+	return chunk[:n], err
 }
 
 func (w *writer) mkdir(n *node) error {
@@ -129,8 +137,8 @@ func (w *writer) compareFile(n *node, c content) error {
 		if err != nil {
 			return err
 		}
-		if _, err := live.ReadAt(w.liveBuf[:len(chunk)], equal); err != nil ||
-			!bytes.Equal(chunk, w.liveBuf[:len(chunk)]) {
+		liveChunk := w.liveBuf.sized(len(chunk))
+		if _, err := live.ReadAt(liveChunk, equal); err != nil || !bytes.Equal(chunk, liveChunk) {
 			if equal == 0 {
 				return w.create(n, content{head: chunk, rest: c.rest})
 			}

@@ -11,11 +11,14 @@ import (
 	"testing"
 )
 
-func text(size int) []byte {
+// text is long enough to refill a Writer's window and to reuse its batches. Its lines are mostly alike,
+// which is quick to compress, yet any 64 bytes hold a random number for the cuts to depend on.
+func text() []byte {
+	const size = 4 << 20
 	random := rand.New(rand.NewPCG(1, 2))
-	var data []byte
+	data := make([]byte, 0, size+64)
 	for len(data) < size {
-		data = fmt.Appendf(data, "line %d\n", random.IntN(1e6))
+		data = fmt.Appendf(data, "this line differs from the others only in %d\n", random.IntN(1e6))
 	}
 	return data
 }
@@ -31,7 +34,7 @@ func compress(t *testing.T, format Format, workers int, content []byte) []byte {
 }
 
 func TestWorkersDoNotChangeTheBytes(t *testing.T) {
-	content := text(6 << 20)
+	content := text()
 	for _, format := range []Format{Gzip, Zstd} {
 		if !bytes.Equal(compress(t, format, 1, content), compress(t, format, 5, content)) {
 			t.Errorf("%s: one worker and five differ", format)
@@ -40,7 +43,7 @@ func TestWorkersDoNotChangeTheBytes(t *testing.T) {
 }
 
 func TestAnInsertionSparesLaterMembers(t *testing.T) {
-	content := text(6 << 20)
+	content := text()
 	longer := slices.Concat([]byte("inserted"), content)
 	before, after := compress(t, Gzip, 2, content), compress(t, Gzip, 2, longer)
 	members, changed := bytes.Split(after, Gzip.Marker())[1:], 0

@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -54,10 +55,17 @@ func packMembers(entries []entry, level int, cut func(entry) bool) ([]byte, erro
 		return nil, err
 	}
 	flush := func() {
+		var last []byte
+		var member bytes.Buffer
 		for plain.Len() > 0 {
-			z.Reset(&out)
-			_, failed := z.Write(plain.Next(large))
-			err = errors.Join(err, failed, z.Close())
+			part := plain.Next(large)
+			if !bytes.Equal(part, last) { // a long body repeats itself, and compressing is slow
+				member.Reset()
+				z.Reset(&member)
+				_, failed := z.Write(part)
+				last, err = part, errors.Join(err, failed, z.Close())
+			}
+			out.Write(member.Bytes())
 		}
 	}
 	w := tar.NewWriter(&plain)
@@ -115,8 +123,8 @@ func describe(dir string) string {
 			content, _ = os.ReadFile(path)
 		}
 		target, _ := os.Readlink(path)
-		fmt.Fprintf(&list, "%s %v %d:%d %d %q %.4x\n", strings.TrimPrefix(path, dir), info.Mode(), st.Uid, st.Gid,
-			min(info.ModTime().Unix(), 1e9), target, sha256.Sum256(content))
+		fmt.Fprintf(&list, "%s %v %d:%d %d %q %08x\n", strings.TrimPrefix(path, dir), info.Mode(), st.Uid, st.Gid,
+			min(info.ModTime().Unix(), 1e9), target, crc32.ChecksumIEEE(content))
 		return nil
 	})
 	return list.String()

@@ -2,7 +2,10 @@ package tree_test
 
 import (
 	"archive/tar"
+	"bytes"
 	"compress/gzip"
+	"errors"
+	"flag"
 	"fmt"
 	"hash/crc32"
 	"os"
@@ -53,9 +56,13 @@ func edit(t *rapid.T, last []entry) []entry {
 
 // TestReleaseAfterRelease deploys a series of archives in members, each with
 // the receipt of the last, while dest drifts and the rules change.
+// Each case runs tar and rsync three times, so it tries only 30. Pass -rapid.checks to try more.
 func TestReleaseAfterRelease(t *testing.T) {
 	needRsync(t)
+	defaultChecks(t, "30")
 	base, withReceipt := t.TempDir(), 0
+	// Only a large tree or a large archive gets a receipt. Zeros after the tar's end are the cheaper of the two.
+	padding := bytes.Repeat(member(t, make([]byte, 32<<10)), 8)
 	rapid.Check(t, func(t *rapid.T) {
 		work := filepath.Join(base, "case")
 		defer func() { _ = tree.RemoveAll(work) }()
@@ -64,9 +71,9 @@ func TestReleaseAfterRelease(t *testing.T) {
 		level := rapid.SampledFrom([]int{gzip.NoCompression, gzip.BestSpeed}).Draw(t, "level")
 		spacing := rapid.Uint32Range(1, 4).Draw(t, "spacing")
 		entries := drawTree(t, "./", 0, []entry{file("./false", "a"+memberHeader+"b"), file("./true", "true")})
-		var filler []entry // enough for a receipt
-		for i := range 64 {
-			filler = append(filler, file(fmt.Sprint("./ballast", i), ""))
+		var filler []entry // never edited, so that later releases have known runs
+		for i := range 8 {
+			filler = append(filler, file(fmt.Sprint("./filler", i), ""))
 		}
 		var receipt []byte
 		var fromFile, excludes []string
@@ -81,12 +88,14 @@ func TestReleaseAfterRelease(t *testing.T) {
 				t.Fatal(err)
 			}
 			_ = tree.RemoveAll(unpacked)
+			if err := errors.Join(os.MkdirAll(unpacked, 0o755), os.Chmod(unpacked, 0o755)); err != nil {
+				t.Fatal(err)
+			}
 			// Without the delay, a name given twice would move the mtime of a directory that tar has left.
-			const unpack = `mkdir -p -m 755 "$1" && tar xzf - --delay-directory-restore -C "$1"`
-			if err := run(data, "sh", "-c", unpack, "sh", unpacked); err != nil {
+			if err := run(data, "tar", "xzf", "-", "--delay-directory-restore", "-C", unpacked); err != nil {
 				t.Fatal("tar:", err)
 			}
-			spec := specFor(data, dest)
+			spec := specFor(append(data, padding...), dest)
 			spec.Excludes, spec.ExcludeFrom, spec.Receipt, spec.Archive.Limits.Bytes = excludes, "rules", receipt, 1<<30
 			p := deployAndCompare(t, spec, unpacked, ref)
 			if p == nil {
@@ -113,6 +122,16 @@ func TestReleaseAfterRelease(t *testing.T) {
 	})
 	if withReceipt == 0 && givesReceipts() {
 		t.Fatal("no release had a receipt")
+	}
+}
+
+// defaultChecks sets the number of cases for one test, unless -rapid.checks was given.
+func defaultChecks(t *testing.T, checks string) {
+	f, given := flag.Lookup("rapid.checks"), false
+	flag.Visit(func(set *flag.Flag) { given = given || set == f })
+	if !given {
+		must(t, f.Value.Set(checks))
+		t.Cleanup(func() { must(t, f.Value.Set(f.DefValue)) })
 	}
 }
 

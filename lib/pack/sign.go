@@ -10,6 +10,7 @@ import (
 	"aead.dev/minisign"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/text"
 )
 
 // passwordVariable has no flag, since any user can read a command line.
@@ -22,14 +23,15 @@ func (k *packer) loadKey() (*minisign.PrivateKey, error) {
 	if name == "" {
 		return nil, nil
 	}
-	text, err := os.ReadFile(name)
+	data, err := os.ReadFile(name)
 	if err != nil { // the name is not repeated: it may be the key itself
 		return nil, hint.With(fmt.Errorf("read the file of --secret-key: %w", errors.Unwrap(err)), fix)
 	}
-	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+	decoded, _ := text.Decode(data) // what is not text is no key, and is refused below
+	data = bytes.TrimSpace([]byte(decoded))
 	var key minisign.PrivateKey
-	if !minisign.IsEncrypted(text) {
-		if key.UnmarshalText(text) != nil {
+	if !minisign.IsEncrypted(data) {
+		if key.UnmarshalText(data) != nil {
 			return nil, hint.With(fmt.Errorf("%s does not hold a minisign secret key", name), fix)
 		}
 		return &key, nil
@@ -38,7 +40,7 @@ func (k *packer) loadKey() (*minisign.PrivateKey, error) {
 	if !given {
 		return nil, hint.With(fmt.Errorf("the key in %s needs a password", name), "put it in %s", passwordVariable)
 	}
-	key, err = minisign.DecryptKey(password, text)
+	key, err = minisign.DecryptKey(password, data)
 	if err != nil {
 		return nil, hint.With(fmt.Errorf("the password does not open the key in %s", name), "check %s",
 			passwordVariable)
@@ -47,8 +49,8 @@ func (k *packer) loadKey() (*minisign.PrivateKey, error) {
 }
 
 // sign leaves out minisign's usual timestamp, so that signing a manifest again gives the same bytes.
-func sign(key minisign.PrivateKey, text []byte, name string) []byte {
-	hashed := minisign.NewReader(bytes.NewReader(text))
+func sign(key minisign.PrivateKey, manifest []byte, name string) []byte {
+	hashed := minisign.NewReader(bytes.NewReader(manifest))
 	_, _ = io.Copy(io.Discard, hashed) // reading memory cannot fail
 	return hashed.SignWithComments(key, "file:"+name+"\thashed", "signature from st-pack")
 }

@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 	"sync"
 
+	"github.com/stretcher/stretcher/lib/internal/command/escape"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
 )
 
-// Logger is safe for concurrent use. It hides the secrets of every URL in a
-// message, and ignores write errors: a closed stderr must stop nothing.
+// Logger is safe for concurrent use. It hides the secrets of every URL in a message, escapes
+// control characters, and ignores write errors: a closed stderr must stop nothing.
 type Logger struct {
 	command string
 
@@ -27,7 +29,7 @@ type Logger struct {
 func New(out io.Writer, command, format string) *Logger {
 	l := &Logger{command: command, out: out, copy: io.Discard}
 	if format == "json" {
-		l.json = slog.New(slog.NewJSONHandler(out, nil)).With("command", command)
+		l.json = slog.New(slog.NewJSONHandler(jsonWriter{out}, nil)).With("command", command)
 	}
 	return l
 }
@@ -68,10 +70,10 @@ func (l *Logger) log(level slog.Level, message, remedy string) {
 	if level == slog.LevelWarn {
 		text += "warning: "
 	}
-	text += message + "\n"
+	text += printable(message) + "\n"
 	var attrs []slog.Attr
 	if remedy != "" {
-		text += "hint: " + remedy + "\n"
+		text += "hint: " + printable(remedy) + "\n"
 		attrs = append(attrs, slog.String("hint", remedy))
 	}
 
@@ -83,4 +85,24 @@ func (l *Logger) log(level slog.Level, message, remedy string) {
 	} else {
 		_, _ = io.WriteString(l.out, text)
 	}
+}
+
+// continuation starts a further line of one message. It is indented, so it cannot pass for a new message.
+const continuation = "\n   "
+
+// printable escapes every control character but the newline of a continuation.
+func printable(message string) string {
+	lines := strings.Split(message, continuation)
+	for i, line := range lines {
+		lines[i] = escape.Line(line)
+	}
+	return strings.Join(lines, continuation)
+}
+
+// jsonWriter escapes the control characters that slog leaves. slog writes one whole line at a time.
+type jsonWriter struct{ out io.Writer }
+
+func (w jsonWriter) Write(line []byte) (int, error) {
+	_, err := io.WriteString(w.out, escape.JSON(string(line)))
+	return len(line), err
 }

@@ -48,3 +48,37 @@ func TestJSONHasAMessageForEachLineOfOutputAndTheCopyIsText(t *testing.T) {
 		t.Errorf("the copy is %q", copied.String())
 	}
 }
+
+func TestOutsideTextCannotForgeALineOrSteerTheTerminal(t *testing.T) {
+	var out, copied strings.Builder
+	log := New(&out, "st-test", "text")
+	log.CopyTo(&copied)
+	log.Infof("waiting for %s", "a1\nst-test: deployed\r\x1b[2J")
+	log.Error(hint.With(errors.New("open \u202ea\xff"), "remove %s", "a\nhint: \u009b"))
+	const want = `st-test: waiting for a1\nst-test: deployed\r\x1b[2J
+st-test: open \u202ea\xff
+hint: remove a\nhint: \u009b
+`
+	if out.String() != want || copied.String() != want {
+		t.Errorf("got %+q and the copy %+q, want %+q", out.String(), copied.String(), want)
+	}
+}
+
+func TestIndentedLinesAndAHooksOutputStayAsTheyAre(t *testing.T) {
+	var out strings.Builder
+	log := New(&out, "st-test", "text")
+	log.Error(hint.With(errors.New("no input"), "run: this\n   or: that"))
+	_, _ = io.WriteString(log.Output("post"), "\x1b[32mok\x1b[0m\tdone\n")
+	const want = "st-test: no input\nhint: run: this\n   or: that\n\x1b[32mok\x1b[0m\tdone\n"
+	if out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
+}
+
+func TestJSONEscapesControlCharactersOnce(t *testing.T) {
+	var out strings.Builder
+	New(&out, "st-test", "json").Infof("%s", "a\n\x1b\u009b\u202e")
+	if !strings.Contains(out.String(), `"msg":"a\n\u001b\u009b\u202e"`) {
+		t.Errorf("got %+q", out.String())
+	}
+}

@@ -5,7 +5,8 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+
+	"github.com/stretcher/stretcher/lib/internal/command/escape"
 )
 
 // Table is a heading and rows.
@@ -18,13 +19,13 @@ func New(heading ...string) *Table { return &Table{rows: [][]string{heading}} }
 func (t *Table) Add(cells ...string) { t.rows = append(t.rows, cells) }
 
 // Write prints each line after indent. Cells may come from other hosts, so
-// control characters in them become spaces.
+// control characters in them are escaped.
 func (t *Table) Write(out io.Writer, indent string) error {
 	var aligned, text strings.Builder
 	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range t.rows {
 		for _, cell := range row {
-			_, _ = io.WriteString(w, Printable(cell)+"\t")
+			_, _ = io.WriteString(w, escape.Line(cell)+"\t")
 		}
 		_, _ = io.WriteString(w, "\n")
 	}
@@ -36,12 +37,5 @@ func (t *Table) Write(out io.Writer, indent string) error {
 	return err
 }
 
-// Printable turns control characters into spaces.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
+// Printable escapes a line that is printed beside a table, as Write does a cell.
+func Printable(text string) string { return escape.Line(text) }

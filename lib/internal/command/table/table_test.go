@@ -5,12 +5,17 @@ import (
 	"testing"
 )
 
-func TestAlignsColumnsAndRemovesControlCharacters(t *testing.T) {
+func TestAlignsColumnsAndEscapesControlCharacters(t *testing.T) {
 	rows := New("HOST", "STATE")
 	rows.Add("web\t1", "ok\n\x1b[2J")
 	rows.Add("a", "")
+	rows.Add("\xff", "\u202e\u009b")
 	var out strings.Builder
-	const want = "> HOST   STATE\n> web 1  ok  [2J\n> a\n"
+	const want = `> HOST    STATE
+> web\t1  ok\n\x1b[2J
+> a
+> \xff    \u202e\u009b
+`
 	if err := rows.Write(&out, "> "); err != nil || out.String() != want {
 		t.Errorf("got %q, %v; want %q", out.String(), err, want)
 	}

@@ -1,6 +1,7 @@
 package consul
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -16,7 +17,7 @@ import (
 // NodeName implements fleet.Agent.
 func (c *Client) NodeName(ctx context.Context) (string, error) {
 	var self struct{ Config struct{ NodeName string } }
-	err := call(ctx, "read the node's name", func(q *api.QueryOptions) error {
+	err := c.call(ctx, "read the node's name", func(q *api.QueryOptions) error {
 		_, err := c.api.Raw().Query("/v1/agent/self", &self, q)
 		if err == nil && self.Config.NodeName == "" {
 			return errors.New("the agent gave none")
@@ -28,7 +29,7 @@ func (c *Client) NodeName(ctx context.Context) (string, error) {
 
 // LocalInstances implements fleet.Agent.
 func (c *Client) LocalInstances(ctx context.Context, p fleet.Population) (ids []string, err error) {
-	err = call(ctx, "read the local instances of "+p.Service, func(q *api.QueryOptions) error {
+	err = c.call(ctx, "read the local instances of "+p.Service, func(q *api.QueryOptions) error {
 		if err := c.requireService(p.Service, q); err != nil {
 			return err
 		}
@@ -48,9 +49,6 @@ func (c *Client) LocalInstances(ctx context.Context, p fleet.Population) (ids []
 // The others answer with an empty list, and every host would take itself for a new one.
 func (c *Client) requireService(service string, q *api.QueryOptions) error {
 	_, _, err := c.api.Agent().AgentHealthServiceByNameOpts(service, q)
-	if err != nil && strings.Contains(err.Error(), "invalid character") { // the client reads the refusal as JSON
-		return fleet.ErrDenied
-	}
 	return err
 }
 
@@ -60,10 +58,26 @@ type localCheck struct {
 	Interval, Timeout                       string
 }
 
+// timeout is how long one run of the check may take, or zero if nothing limits that.
+// The agent gives an empty Timeout for a check that has the default of its type.
+func (l localCheck) timeout() time.Duration {
+	given, _ := time.ParseDuration(l.Timeout)
+	switch l.Type {
+	case "ttl", "alias": // the agent runs nothing, and does not tell the TTL
+		return 0
+	case "docker": // the agent ignores its timeout
+		return 0
+	case "http", "tcp", "grpc", "h2ping":
+		return cmp.Or(max(given, 0), 10*time.Second)
+	default: // script, udp and os_service have the longest default, which also serves for an unknown type
+		return cmp.Or(max(given, 0), 30*time.Second)
+	}
+}
+
 // LocalChecks implements fleet.Agent.
 func (c *Client) LocalChecks(ctx context.Context) (checks []fleet.Check, err error) {
 	var byID map[string]localCheck
-	err = call(ctx, "read the local checks", func(q *api.QueryOptions) error {
+	err = c.call(ctx, "read the local checks", func(q *api.QueryOptions) error {
 		_, err := c.api.Raw().Query("/v1/agent/checks", &byID, q)
 		return err
 	})
@@ -72,7 +86,7 @@ func (c *Client) LocalChecks(ctx context.Context) (checks []fleet.Check, err err
 			ID: l.CheckID, Instance: l.ServiceID, Kind: kindOf(l.CheckID, l.Type), Status: l.Status, Notes: l.Notes,
 		}
 		check.Interval, _ = time.ParseDuration(l.Interval)
-		check.Timeout, _ = time.ParseDuration(l.Timeout)
+		check.Timeout = l.timeout()
 		checks = append(checks, check)
 	}
 	return checks, err
@@ -80,8 +94,8 @@ func (c *Client) LocalChecks(ctx context.Context) (checks []fleet.Check, err err
 
 // checkRan matches what the agent logs for each run of a check, even if a threshold keeps the status as it was.
 var checkRan = regexp.MustCompile(
-	`Check (?:status updated|is now|socket connection failed|missed TTL|failed but|passed but)[^:]*: ` +
-		`check="?([^"]+?)"?(?: \w+=|$)`)
+	`(?:Check (?:status updated|is now|socket connection failed|missed TTL|failed but|passed but)|` +
+		`Timed out running check)[^:]*: check="?([^"]+?)"?(?: \w+=|$)`)
 
 // FollowChecks implements fleet.Agent, by reading the agent's debug log.
 func (c *Client) FollowChecks(ctx context.Context, started func(), ran func(check string, passed bool)) {
@@ -107,14 +121,14 @@ func (c *Client) FollowChecks(ctx context.Context, started func(), ran func(chec
 
 // Drain implements fleet.Agent.
 func (c *Client) Drain(ctx context.Context, instance, reason string) error {
-	return call(ctx, "drain "+instance, func(q *api.QueryOptions) error {
+	return c.call(ctx, "drain "+instance, func(q *api.QueryOptions) error {
 		return c.api.Agent().EnableServiceMaintenanceOpts(instance, reason, q)
 	})
 }
 
 // Undrain implements fleet.Agent.
 func (c *Client) Undrain(ctx context.Context, instance string) error {
-	return call(ctx, "end the draining of "+instance, func(q *api.QueryOptions) error {
+	return c.call(ctx, "end the draining of "+instance, func(q *api.QueryOptions) error {
 		return c.api.Agent().DisableServiceMaintenanceOpts(instance, q)
 	})
 }

@@ -2,8 +2,11 @@ package consul
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,7 +23,7 @@ func entryOf(pair *api.KVPair) fleet.Entry {
 
 // Get implements fleet.Board.
 func (c *Client) Get(ctx context.Context, key string) (entry fleet.Entry, err error) {
-	err = call(ctx, "read "+key, func(q *api.QueryOptions) error {
+	err = c.call(ctx, "read "+key, func(q *api.QueryOptions) error {
 		pair, _, err := c.api.KV().Get(key, q)
 		if pair != nil {
 			entry = entryOf(pair)
@@ -32,10 +35,10 @@ func (c *Client) Get(ctx context.Context, key string) (entry fleet.Entry, err er
 
 // List implements fleet.Board.
 func (c *Client) List(ctx context.Context, prefix string) (entries []fleet.Entry, version uint64, err error) {
-	err = call(ctx, "read "+prefix, func(q *api.QueryOptions) error {
+	err = c.call(ctx, "read "+prefix, func(q *api.QueryOptions) error {
 		pairs, meta, err := c.api.KV().List(prefix, q)
 		if err != nil {
-			return err
+			return explainList(err)
 		}
 		for _, pair := range pairs {
 			entries = append(entries, entryOf(pair))
@@ -48,9 +51,9 @@ func (c *Client) List(ctx context.Context, prefix string) (entries []fleet.Entry
 
 // Folders implements fleet.Board.
 func (c *Client) Folders(ctx context.Context, prefix string) (names []string, err error) {
-	err = call(ctx, "list "+prefix, func(q *api.QueryOptions) (err error) {
+	err = c.call(ctx, "list "+prefix, func(q *api.QueryOptions) (err error) {
 		names, _, err = c.api.KV().Keys(prefix, "/", q)
-		return err
+		return explainList(err)
 	})
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, "/") }), err
 }
@@ -69,18 +72,38 @@ func (c *Client) Write(ctx context.Context, purpose string, ops ...fleet.Op) err
 			Verb: verbs[op.Verb], Key: op.Key, Value: op.Value, Index: op.Version, Session: op.Lease, Flags: op.Flags,
 		}})
 	}
-	return call(ctx, purpose, func(q *api.QueryOptions) error {
+	return c.call(ctx, purpose, func(q *api.QueryOptions) error {
 		ok, response, _, err := c.api.Txn().Txn(txn, q)
 		if err != nil || ok {
 			return err
 		}
-		for _, failure := range response.Errors {
-			if strings.Contains(failure.What, "Permission denied") {
-				return fmt.Errorf("%w on the key %s", fleet.ErrDenied, ops[min(failure.OpIndex, len(ops)-1)].Key)
-			}
-		}
-		return fleet.ErrConflict
+		return whyFailed(ops, response.Errors)
 	})
+}
+
+// failedCondition matches what Consul says of an operation that another writer, or the end of a session, has spoiled.
+var failedCondition = regexp.MustCompile(`index is stale|failed (?:index|session) check|(?:doesn't exist|exists)$|` +
+	`lock is already held|lock isn't held|lock delay|(?:invalid|missing) session`)
+
+// whyFailed gives Consul's reason for a transaction that it has rolled back. That is
+// fleet.ErrConflict only if conditions alone have failed, since a refusal would be repeated.
+func whyFailed(ops []fleet.Op, failures api.TxnErrors) error {
+	err := errors.New("the transaction failed, and the agent gave no reason")
+	for _, failure := range failures {
+		if failure == nil || failure.OpIndex < 0 || failure.OpIndex >= len(ops) {
+			continue
+		}
+		key := ops[failure.OpIndex].Key
+		reason := strings.ReplaceAll(failure.What, strconv.Quote(key), "") // a key may hold any words
+		switch {
+		case strings.Contains(reason, saysDenied):
+			return fmt.Errorf("%w on the key %s", fleet.ErrDenied, key)
+		case !failedCondition.MatchString(reason):
+			return fmt.Errorf("the write of the key %q was refused: %s", key, failure.What)
+		}
+		err = fmt.Errorf("%w: %s", fleet.ErrConflict, failure.What)
+	}
+	return err
 }
 
 // AwaitKey implements fleet.Board.
@@ -102,7 +125,7 @@ func (c *Client) NewLease(ctx context.Context, name string, ttl time.Duration) (
 		Name: name, TTL: ttl.String(), Behavior: api.SessionBehaviorRelease,
 		LockDelay: time.Millisecond, // zero would mean 15 s
 	}
-	err = call(ctx, "create a session", func(q *api.QueryOptions) (err error) {
+	err = c.call(ctx, "create a session", func(q *api.QueryOptions) (err error) {
 		lease, _, err = c.api.Session().CreateNoChecks(session, writing(q))
 		return err
 	})
@@ -111,7 +134,7 @@ func (c *Client) NewLease(ctx context.Context, name string, ttl time.Duration) (
 
 // RenewLease implements fleet.Board.
 func (c *Client) RenewLease(ctx context.Context, lease string) (alive bool, err error) {
-	err = call(ctx, "renew the session", func(q *api.QueryOptions) error {
+	err = c.call(ctx, "renew the session", func(q *api.QueryOptions) error {
 		session, _, err := c.api.Session().Renew(lease, writing(q))
 		alive = session != nil
 		return err
@@ -121,7 +144,7 @@ func (c *Client) RenewLease(ctx context.Context, lease string) (alive bool, err 
 
 // EndLease implements fleet.Board.
 func (c *Client) EndLease(ctx context.Context, lease string) error {
-	return call(ctx, "end the session", func(q *api.QueryOptions) error {
+	return c.call(ctx, "end the session", func(q *api.QueryOptions) error {
 		_, err := c.api.Session().Destroy(lease, writing(q))
 		return err
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,6 +26,9 @@ func TestContract(t *testing.T) {
 			cluster := start(t)
 			for name, test := range tests {
 				t.Run(name, func(t *testing.T) { test(t, cluster) })
+			}
+			if name == "consul" {
+				t.Run("a refused write", func(t *testing.T) { aRefusedWrite(t, cluster) })
 			}
 		})
 	}
@@ -81,6 +85,13 @@ func allOrNothing(t *testing.T, b fleet.Cluster) {
 	}
 }
 
+func aRefusedWrite(t *testing.T, b fleet.Cluster) {
+	err := b.Write(t.Context(), "test", fleet.Op{Verb: fleet.Set, Key: ""})
+	if err == nil || errors.Is(err, fleet.ErrConflict) || !strings.Contains(err.Error(), "Must provide key") {
+		t.Fatalf("a write without a key gave %v", err)
+	}
+}
+
 func locks(t *testing.T, b fleet.Cluster) {
 	mine, err := b.NewLease(t.Context(), "mine", time.Minute)
 	must(t, err)
@@ -91,6 +102,9 @@ func locks(t *testing.T, b fleet.Cluster) {
 	write(t, b, fleet.ErrConflict, fleet.Op{Verb: fleet.Unlock, Key: "lock", Lease: other})
 	write(t, b, nil, fleet.Op{Verb: fleet.Set, Key: "lock", Value: []byte("kept")})
 	write(t, b, nil, fleet.Op{Verb: fleet.CheckLocked, Key: "lock", Lease: mine})
+	write(t, b, fleet.ErrConflict, fleet.Op{Verb: fleet.CheckLocked, Key: "lock", Lease: other})
+	write(t, b, fleet.ErrConflict, fleet.Op{Verb: fleet.CheckLocked, Key: "unset", Lease: mine})
+	write(t, b, fleet.ErrConflict, fleet.Op{Verb: fleet.Unlock, Key: "lock"})
 	must(t, b.EndLease(t.Context(), mine))
 	if entry := get(t, b, "lock"); entry.Lease != "" || string(entry.Value) != "kept" {
 		t.Fatalf("after the lease, the key is %+v", entry)

@@ -2,7 +2,6 @@ package consul
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
 	"github.com/hashicorp/consul/api"
@@ -15,7 +14,7 @@ func (c *Client) Instances(ctx context.Context, p fleet.Population) (all []fleet
 	if err := c.requireAllNodes(ctx); err != nil {
 		return nil, 0, err
 	}
-	err = call(ctx, "read the health of "+p.String(), func(q *api.QueryOptions) error {
+	err = c.call(ctx, "read the health of "+p.String(), func(q *api.QueryOptions) error {
 		entries, meta, err := c.api.Health().Service(p.Service, "", false, q)
 		if err != nil {
 			return err
@@ -41,10 +40,10 @@ func (c *Client) requireAllNodes(ctx context.Context) error {
 	if c.seesNodes.Load() {
 		return nil
 	}
-	err := call(ctx, "read every node", func(q *api.QueryOptions) error {
+	err := c.call(ctx, "read every node", func(q *api.QueryOptions) error {
 		_, _, err := c.api.Coordinate().Node("-any-node-", q)
-		status, _ := errors.AsType[api.StatusError](err)
-		if status.Code == http.StatusNotFound || status.Code == http.StatusUnauthorized {
+		reply := replyIn(err)
+		if !reply.foreign && (reply.code == http.StatusNotFound || reply.code == http.StatusUnauthorized) {
 			return nil // no such node, or coordinates are turned off
 		}
 		return err
@@ -63,7 +62,7 @@ func (c *Client) AwaitInstances(ctx context.Context, p fleet.Population, version
 
 // Nodes implements fleet.Registry.
 func (c *Client) Nodes(ctx context.Context) (names []string, err error) {
-	err = call(ctx, "list the nodes", func(q *api.QueryOptions) error {
+	err = c.call(ctx, "list the nodes", func(q *api.QueryOptions) error {
 		nodes, _, err := c.api.Catalog().Nodes(q)
 		for _, node := range nodes {
 			names = append(names, node.Node)
@@ -75,7 +74,7 @@ func (c *Client) Nodes(ctx context.Context) (names []string, err error) {
 
 // DeadNodes implements fleet.Registry.
 func (c *Client) DeadNodes(ctx context.Context) (names []string, err error) {
-	err = call(ctx, "list the dead nodes", func(q *api.QueryOptions) error {
+	err = c.call(ctx, "list the dead nodes", func(q *api.QueryOptions) error {
 		q.Filter = `CheckID == "` + gossipCheck + `"`
 		checks, _, err := c.api.Health().State(api.HealthCritical, q)
 		for _, check := range checks {
@@ -88,7 +87,7 @@ func (c *Client) DeadNodes(ctx context.Context) (names []string, err error) {
 
 // NodeChecks implements fleet.Registry.
 func (c *Client) NodeChecks(ctx context.Context, node string) (checks []fleet.Check, err error) {
-	err = call(ctx, "read the node's health", func(q *api.QueryOptions) error {
+	err = c.call(ctx, "read the node's health", func(q *api.QueryOptions) error {
 		listed, _, err := c.api.Health().Node(node, q)
 		checks = checksOf(listed)
 		return err

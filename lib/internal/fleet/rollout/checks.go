@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,6 +18,8 @@ const (
 	assumedInterval = 30 * time.Second
 	// longestInterval is how long a check may take to run at all.
 	longestInterval = 5 * time.Minute
+	// aliasPatience is how long an alias waits for the other checks on the node, which may be unrelated to it.
+	aliasPatience = time.Minute
 	// defaultLimit is how long a check gets to pass once it has run, if the manifest has no health.
 	defaultLimit = 30 * time.Second
 )
@@ -25,7 +28,7 @@ const (
 //
 // Consul does not say when a check last ran, and until it runs again it shows the pass of
 // the process that was there before. So a check counts as having run when its status
-// changes, when the agent's log says so, or when its interval and its timeout have gone by.
+// changes, when the agent's log says so, or when a whole run must have begun and ended.
 type Checks struct {
 	service *service
 	limit   time.Duration
@@ -89,23 +92,61 @@ func (w *Checks) noteRun(id string) {
 	}
 }
 
-// judge returns when the check is first known to have run, or zero, and whether it passes now.
-func (w *Checks) judge(c fleet.Check) (ran time.Time, passed bool) {
+// renewal is the time after which the check's status must come from a run that began after the
+// restart, or zero if there is no such time. w.mu must be held.
+func (w *Checks) renewal(c fleet.Check) time.Duration {
+	interval := c.Interval
+	if interval <= 0 && !w.following {
+		interval = assumedInterval
+	}
+	if interval <= 0 || c.Timeout <= 0 {
+		return 0
+	}
+	// The interval starts when a run ends, and one may have been under way at the restart.
+	return max(c.Timeout, time.Second) + interval + c.Timeout
+}
+
+// progress is what is known of one check since the restart.
+type progress struct {
+	ran    time.Time // when it was first known to have run, or zero
+	passed bool
+	due    bool // it has not run, but its status will be new in a known time
+}
+
+// judge takes the status that a check had at some time after asked.
+func (w *Checks) judge(c fleet.Check, asked time.Time) progress {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if _, seen := w.first[c.ID]; !seen {
 		w.first[c.ID] = c.Status
 	}
-	interval := c.Interval
-	if interval <= 0 && !w.following {
-		interval = assumedInterval
-	}
-	due := interval > 0 && time.Since(w.start) > interval+max(c.Timeout, time.Second)
-	if due || c.Kind == fleet.Alias || c.Status != w.first[c.ID] {
+	renewal := w.renewal(c)
+	if renewal > 0 && asked.Sub(w.start) > renewal || c.Kind == fleet.Alias || c.Status != w.first[c.ID] {
 		w.noteRun(c.ID)
 	}
-	ran = w.ran[c.ID]
-	return ran, !ran.IsZero() && c.Status == fleet.Passing && (!w.following || !w.failed[c.ID])
+	ran := w.ran[c.ID]
+	return progress{
+		ran:    ran,
+		passed: !ran.IsZero() && c.Status == fleet.Passing && (!w.following || !w.failed[c.ID]),
+		due:    ran.IsZero() && renewal > 0 && c.Interval <= longestInterval,
+	}
+}
+
+// aliasMayBeOld reports whether the instances have only aliases, and those may still repeat a pass from before the
+// restart. The agent does not say which checks an alias repeats, so all that pass on this node have to run again.
+func (w *Checks) aliasMayBeOld(r reading) bool {
+	has := func(kind fleet.CheckKind) bool {
+		return slices.ContainsFunc(r.own, func(c fleet.Check) bool { return c.Kind == kind })
+	}
+	if !has(fleet.Alias) || has(fleet.Probe) || r.asked.Sub(w.start) > aliasPatience {
+		return false
+	}
+	old := false
+	for _, c := range r.all {
+		passed := w.judge(c, r.asked).passed
+		old = old || c.Kind == fleet.Probe && c.Status == fleet.Passing && !passed
+	}
+	return old
 }
 
 // Await returns once every check has run again and passes. If the agent
@@ -122,7 +163,7 @@ func (w *Checks) Await(ctx context.Context) error {
 func (w *Checks) await(ctx context.Context, limit time.Duration) error {
 	begun := time.Now()
 	for wait := 20 * time.Millisecond; ; wait = min(2*wait, 200*time.Millisecond) {
-		registered, checks, err := w.read(ctx, max(limit, brief))
+		r, err := w.read(ctx, max(limit, brief))
 		if err != nil && ctx.Err() == nil {
 			w.service.log.Warn(err)
 			return nil
@@ -131,11 +172,11 @@ func (w *Checks) await(ctx context.Context, limit time.Duration) error {
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case !registered && overdue: // until then, a service that registers itself may yet do so
+		case !r.registered && overdue: // until then, a service that registers itself may yet do so
 			return fmt.Errorf("this host is no longer an instance of %s", w.service.population)
 		}
-		passed, err := w.allPass(checks, limit, overdue)
-		if err != nil || passed && registered {
+		passed, err := w.allPass(r, limit, overdue)
+		if err != nil || passed && r.registered && !w.aliasMayBeOld(r) {
 			return err
 		}
 		if err := pause.For(ctx, wait); err != nil {
@@ -144,26 +185,35 @@ func (w *Checks) await(ctx context.Context, limit time.Duration) error {
 	}
 }
 
-func (w *Checks) read(ctx context.Context, patience time.Duration) (registered bool, all []fleet.Check, err error) {
+// reading is what the agent said at one time.
+type reading struct {
+	asked      time.Time
+	registered bool          // the host has an instance
+	own, all   []fleet.Check // the checks of its instances, and of the whole node
+}
+
+func (w *Checks) read(ctx context.Context, patience time.Duration) (r reading, err error) {
 	err = board.Persist(ctx, patience, func() (err error) {
-		registered, err = w.service.findInstances(ctx)
+		r.asked = time.Now()
+		r.registered, err = w.service.findInstances(ctx)
 		if err == nil {
-			all, err = w.service.checks(ctx)
+			r.all, err = w.service.cluster.LocalChecks(ctx)
 		}
 		return err
 	})
-	return registered, all, err
+	r.own = w.service.own(slices.Clone(r.all))
+	return r, err
 }
 
 // allPass returns an error for a check whose time is up.
-func (w *Checks) allPass(checks []fleet.Check, limit time.Duration, overdue bool) (bool, error) {
+func (w *Checks) allPass(r reading, limit time.Duration, overdue bool) (bool, error) {
 	all := true
-	for _, c := range checks {
-		switch ran, passed := w.judge(c); {
-		case passed || c.Kind == fleet.Maintenance:
-		case ran.IsZero() && time.Since(w.start) > longestInterval:
-			return false, fmt.Errorf("the Consul check %s has not run within %s", c.ID, longestInterval)
-		case !ran.IsZero() && time.Since(ran) > limit && overdue:
+	for _, c := range r.own {
+		switch p := w.judge(c, r.asked); {
+		case p.passed || c.Kind == fleet.Maintenance:
+		case p.ran.IsZero() && !p.due && time.Since(w.start) > longestInterval:
+			return false, w.errNotRun(c)
+		case !p.ran.IsZero() && time.Since(p.ran) > limit && overdue:
 			err := fmt.Errorf("the Consul check %s has not passed within %s", c.ID, limit)
 			return false, hint.With(err, "health.timeout sets how long it may take")
 		default:
@@ -171,4 +221,14 @@ func (w *Checks) allPass(checks []fleet.Check, limit time.Duration, overdue bool
 		}
 	}
 	return all, nil
+}
+
+func (w *Checks) errNotRun(c fleet.Check) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	err := fmt.Errorf("the Consul check %s has not run within %s", c.ID, longestInterval)
+	if w.following || c.Timeout > 0 {
+		return err
+	}
+	return hint.With(err, "only the agent's log shows the runs of a TTL or Docker check; allow /v1/agent/monitor")
 }

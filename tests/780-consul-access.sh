@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The policies in examples/policies, with ACLs that deny by default; and TLS.
+# The policies in examples/policies, with ACLs that deny by default and ask for "list"; how a handler gets its token; and TLS.
 # shellcheck source=tests/lib/harness.sh
 . "$(dirname "$0")/lib/harness.sh"
 # shellcheck source=tests/lib/servers.sh
@@ -10,12 +10,14 @@
 . "$TESTS/lib/publishing.sh"
 
 setup() {
-	local host acl='acl { enabled = true, default_policy = "deny", tokens { master = "root", agent = "root" } }'
-	start_consul -hcl='primary_datacenter="dc1"' -hcl="$acl"
+	local host acl='acl { enabled = true, default_policy = "deny", enable_key_list_policy = true,
+		tokens { master = "root", agent = "root" } }'
+	ACL=(-hcl='primary_datacenter="dc1"' -hcl="$acl")
+	start_consul "${ACL[@]}"
 	export CONSUL_HTTP_TOKEN=root
 	wait_for 'api acl/token/self'
 	for host in a1 b1; do
-		start_consul_client "$host" "${host:0:1}" -hcl='primary_datacenter="dc1"' -hcl="$acl"
+		start_consul_client "$host" "${host:0:1}" "${ACL[@]}"
 		echo "$CLIENT_ADDR" >"$SCRATCH/$host.agent"
 		: >"$SCRATCH/$host.app"
 	done
@@ -79,6 +81,52 @@ test_least_policy_for_rollouts() {
 	spawn monitor curl -sN -D headers -H "X-Consul-Token: $(token a1 '' host)" "http://$(<"$SCRATCH/a1.agent")/v1/agent/monitor?loglevel=debug"
 	wait_for 'on a1 api agent/self; grep HTTP headers'
 	run 'head -n 1 headers | cut -d" " -f2'
+}
+
+test_a_list_needs_more_than_read() {
+	begin a1
+	pack v1 | st-push --key deploy/web
+	run 'CONSUL_HTTP_TOKEN=$(token - s/list/read/ status) st-status web'
+	# This token may list, and gets an empty list, as any token does without enable_key_list_policy.
+	run 'CONSUL_HTTP_TOKEN=$(token - s/key_prefix/key/ status) st-status web'
+	# A host whose manifest does not load finds its app by a list of all apps.
+	rm store/*.yml
+	CONSUL_HTTP_TOKEN=$(token a1 '' host) hear a1 || true
+	run 'states'
+}
+
+test_the_unit_gives_its_token_to_the_handler() {
+	local unit=$ROOT/packaging/stretcher@.service setting
+	begin a1
+	token a1 '' host >token
+	setting=$(sed -n "s,^#\(CONSUL_HTTP_TOKEN_FILE=\).*,\1$WORK/token,p" "$ROOT/packaging/example.env")
+	host_env a1
+	spawn log env -u CONSUL_HTTP_TOKEN "${HOST_ENV[@]}" "$setting" WATCH_KEY=deploy/web sh -c "exec $(sed -n 's/^ExecStart=//p' "$unit")"
+	run 'pack v1 | st-push --key deploy/web 2>/dev/null | st-status --wait >/dev/null'
+}
+
+test_a_watch_keeps_its_own_token() {
+	begin a1
+	pack v1 | st-push --key deploy/web
+	host_env a1
+	spawn log env -u CONSUL_HTTP_TOKEN "${HOST_ENV[@]}" consul watch -token "$(token a1 '' host)" -type key -key deploy/web 'stretcher; touch done'
+	wait_for 'test -e done'
+	run 'grep denied log; states'
+}
+
+test_the_watches_file_for_acls() {
+	begin
+	token c1 '' host >token
+	sed -e "s,HOST-TOKEN,$(<token)," -e "s,/etc/stretcher/consul-token,$WORK/token," -e "s,s3://releases/web/,file://$WORK/store/," \
+		"$ROOT/examples/consul-watches-acl.json" >watches.json
+	CLIENT_ADDR=127.0.0.1:$(free_port)
+	echo "$CLIENT_ADDR" >"$SCRATCH/c1.agent"
+	CONSUL_HTTP_TOKEN='' CONSUL_HTTP_ADDR=$CLIENT_ADDR HOST_DIR=$WORK/c1 spawn_consul c1 c "$CLIENT_ADDR" \
+		-serf-lan-port="$(free_port)" -retry-join="$CONSUL_JOIN" "${ACL[@]}" -config-file=watches.json
+	pack v1 | st-push --key deploy/web
+	wait_for 'kv stretcher/v1/web/hosts/c1 | grep deployed'
+	run 'deployed c1'
+	CONSUL_HTTP_ADDR=$CLIENT_ADDR consul leave
 }
 
 test_build_host_lacks_a_rule() {

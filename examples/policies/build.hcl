@@ -3,6 +3,6 @@ key "deploy/web" { policy = "write" }                               # --key
 event "deploy" { policy = "write" }                                 # --event
 key "stretcher/v1/web/control/announcement" { policy = "write" }
 key "stretcher/v1/web/completed" { policy = "write" }
-key_prefix "stretcher/v1/web/" { policy = "read" }
+key_prefix "stretcher/v1/web/" { policy = "list" }
 service "web" { policy = "read" }
 node_prefix "" { policy = "read" }

@@ -98,8 +98,8 @@ test_a_list_needs_more_than_read() {
 test_the_unit_gives_its_token_to_the_handler() {
 	local unit=$ROOT/packaging/stretcher@.service setting
 	begin a1
-	token a1 '' host >token
-	setting=$(sed -n "s,^#\(CONSUL_HTTP_TOKEN_FILE=\).*,\1$WORK/token,p" "$ROOT/packaging/example.env")
+	token a1 '' host >secret
+	setting=$(sed -n "s,^#\(CONSUL_HTTP_TOKEN_FILE=\).*,\1$WORK/secret,p" "$ROOT/packaging/example.env")
 	host_env a1
 	spawn log env -u CONSUL_HTTP_TOKEN "${HOST_ENV[@]}" "$setting" WATCH_KEY=deploy/web sh -c "exec $(sed -n 's/^ExecStart=//p' "$unit")"
 	run 'pack v1 | st-push --key deploy/web 2>/dev/null | st-status --wait >/dev/null'
@@ -116,8 +116,8 @@ test_a_watch_keeps_its_own_token() {
 
 test_the_watches_file_for_acls() {
 	begin
-	token c1 '' host >token
-	sed -e "s,HOST-TOKEN,$(<token)," -e "s,/etc/stretcher/consul-token,$WORK/token," -e "s,s3://releases/web/,file://$WORK/store/," \
+	token c1 '' host >secret
+	sed -e "s,HOST-TOKEN,$(<secret)," -e "s,/etc/stretcher/consul-token,$WORK/secret," -e "s,s3://releases/web/,file://$WORK/store/," \
 		"$ROOT/examples/consul-watches-acl.json" >watches.json
 	CLIENT_ADDR=127.0.0.1:$(free_port)
 	echo "$CLIENT_ADDR" >"$SCRATCH/c1.agent"

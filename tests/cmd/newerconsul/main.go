@@ -40,7 +40,8 @@ func addTimes(reply *http.Response, interval string) error {
 	}
 	body, err := io.ReadAll(reply.Body)
 	_ = reply.Body.Close()
-	body = bytes.ReplaceAll(body, []byte(`"CheckID":`), fmt.Appendf(nil, `"Interval":%q,"Timeout":"","CheckID":`, interval))
+	times := fmt.Appendf(nil, `"Interval":%q,"Timeout":"","CheckID":`, interval)
+	body = bytes.ReplaceAll(body, []byte(`"CheckID":`), times)
 	reply.Body = io.NopCloser(bytes.NewReader(body))
 	reply.Header.Del("Content-Length")
 	return err

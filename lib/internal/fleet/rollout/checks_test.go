@@ -67,19 +67,19 @@ func TestAPassCountsOnlyIfItIsFromAfterTheRestart(t *testing.T) {
 		ends  time.Duration
 		error string
 	}{
-		"a logged pass":           {scriptedAgent{checks: with(probe), logged: true, logPassAt: s}, s, ""},
-		"a pass without the log":  {scriptedAgent{checks: with(probe)}, 21 * s, ""},
-		"a long timeout":          {scriptedAgent{checks: with(slow)}, 401 * s, ""},
-		"a hang":                  {scriptedAgent{checks: with(probe), logged: true, failAt: 11 * s}, 41 * s, "not passed"},
-		"a hang after a slow run": {scriptedAgent{checks: with(probe), failAt: 20 * s}, 50 * s, "not passed"},
-		"a hang in Docker":        {scriptedAgent{checks: with(docker), logged: true}, 300 * s, "not run"},
-		"a heartbeat":             {scriptedAgent{checks: with(ttl), logged: true, logPassAt: 40 * s}, 40 * s, ""},
-		"a TTL that runs out":     {scriptedAgent{checks: with(ttl), failAt: 60 * s}, 90 * s, "not passed"},
-		"an alias of a hang":      {scriptedAgent{checks: with(alias, backend), failAt: 3 * s}, 30 * s, "not passed"},
-		"an alias of a pass":      {scriptedAgent{checks: with(alias, backend)}, 5 * s, ""},
-		"an alias of a far node":  {scriptedAgent{checks: with(alias)}, 0, ""},
-		"an unrelated check":      {scriptedAgent{checks: with(alias, hourly)}, 60 * s, ""},
-		"an alias beside a probe": {scriptedAgent{checks: with(alias, probe, hourly)}, 21 * s, ""},
+		"a logged pass":       {scriptedAgent{checks: with(probe), logged: true, logPassAt: s}, s, ""},
+		"a pass, but no log":  {scriptedAgent{checks: with(probe)}, 21 * s, ""},
+		"a long timeout":      {scriptedAgent{checks: with(slow)}, 401 * s, ""},
+		"a hang":              {scriptedAgent{checks: with(probe), logged: true, failAt: 11 * s}, 41 * s, "not passed"},
+		"a slow pass, a hang": {scriptedAgent{checks: with(probe), failAt: 20 * s}, 50 * s, "not passed"},
+		"a hang in Docker":    {scriptedAgent{checks: with(docker), logged: true}, 300 * s, "not run"},
+		"a heartbeat":         {scriptedAgent{checks: with(ttl), logged: true, logPassAt: 40 * s}, 40 * s, ""},
+		"a TTL that runs out": {scriptedAgent{checks: with(ttl), failAt: 60 * s}, 90 * s, "not passed"},
+		"an alias of a hang":  {scriptedAgent{checks: with(alias, backend), failAt: 3 * s}, 30 * s, "not passed"},
+		"an alias of a pass":  {scriptedAgent{checks: with(alias, backend)}, 5 * s, ""},
+		"a remote alias":      {scriptedAgent{checks: with(alias)}, 0, ""},
+		"an unrelated check":  {scriptedAgent{checks: with(alias, hourly)}, 60 * s, ""},
+		"alias and probe":     {scriptedAgent{checks: with(alias, probe, hourly)}, 21 * s, ""},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {

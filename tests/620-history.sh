@@ -145,4 +145,89 @@ test_a_file_that_was_spared_is_repaired_by_the_next_deploy() {
 	run 'deploy v1 --force >/dev/null 2>&1; cat dest/config'
 }
 
+test_a_repeated_rollback_still_keeps_what_later_releases_exclude() {
+	files v1 app=v1
+	release v1
+	deploy v1
+	ship v2 'excludes: [/uploads/]'
+	files dest uploads/photo=kept
+	run 'back; deploy v1 >/dev/null 2>&1; cat dest/uploads/photo'
+	run 'deploy v1 --force >/dev/null 2>&1; ls dest'
+}
+
+test_an_old_manifest_is_known_for_a_rollback() {
+	local name
+	files v1 app=v1 && release v1 'excludes: [/uploads/]'
+	files v2 app=v2 && release v2
+	files v3 app=v3 && release v3 'excludes: [/uploads/]'
+	for name in v1 v2 v3; do deploy $name; done
+	files dest uploads/photo=kept
+	run 'deploy v1 >/dev/null 2>&1; deploy v2 >/dev/null 2>&1; cat dest/app dest/uploads/photo'
+}
+
+test_a_release_that_failed_at_first_is_still_the_newer_one() {
+	files v1 app=v1 && release v1
+	files v2 app=v2 && release v2 'excludes: [/uploads/]' "commands: {pre: [test -e $WORK/mended]}"
+	deploy v2 || true
+	deploy v1
+	touch mended
+	deploy v2
+	files dest uploads/photo=kept
+	run 'deploy v1 >/dev/null 2>&1; cat dest/app dest/uploads/photo'
+}
+
+test_a_rollback_that_fails_and_is_undone_keeps_what_later_releases_exclude() {
+	files v1 app=v1 && release v1 'rollback: auto' "commands: {post: [test ! -e $WORK/broken]}"
+	deploy v1
+	ship v2
+	ship v3 'excludes: [/uploads/]'
+	files dest uploads/photo=kept
+	touch broken
+	run 'back; deploy v1 2>/dev/null | jq -r .status; cat dest/app dest/uploads/photo'
+}
+
+test_a_link_that_was_moved_by_hand_says_what_is_live() {
+	local name dirs
+	for name in v1 v2 v3; do ship $name 'sync_strategy: symlink'; done
+	dirs=(dest/releases/*)
+	ln -sfn "${dirs[1]#dest/}" dest/current
+	run 'st-history dest --json | jq .live | xargs'
+	ship bad4 'sync_strategy: symlink' 'rollback: auto'
+	run 'cat dest/current/app # where the automatic rollback went'
+	ln -sfn "${dirs[2]#dest/}" dest/current
+	run 'back dest/current'
+}
+
+test_nothing_is_live_in_an_emptied_dest() {
+	ship v1
+	ship v2 'excludes: [/var/log/]'
+	files dest var/log/today=1
+	run 'st-history dest --json | jq .live | xargs'
+	rm dest/app
+	run 'st-history dest --json | jq .live | xargs'
+	run 'back; cat dest/var/log/today'
+}
+
+test_id_with_two_archives_behind_one_manifest() {
+	local name
+	printf '%s\n' "src: 'file://$WORK/{{ must_env \"BUILD\" }}.tar.gz'" "checksum: '{{ must_env \"SUM\" }}'" \
+		"dest: $WORK/dest" 'commands: {post: [test $BUILD != bad]}' >web.yml
+	for name in one two bad; do
+		files $name app=$name
+		tar czf $name.tar.gz -C $name .
+		BUILD=$name SUM=$(sha256sum $name.tar.gz | cut -c-64) deploy web || true
+		sha256sum $name.tar.gz | cut -c-12 >$name.id
+		scrub "$(cat $name.id)" "<$name>"
+	done
+	export BUILD=any
+	sha256sum web.yml | cut -c-12 >web.id
+	run 'st-history dest --id "$(cat web.id)" >/dev/null'
+	run 'st-history dest --id "$(cat web.id)/$(cat one.id)" | st-apply 2>/dev/null >&2; cat dest/app'
+	run 'st-history dest --id "$(cat two.id)" | st-apply 2>/dev/null >&2; cat dest/app'
+	run 'st-history dest --id "$(cat web.id)/$(cat bad.id)" >/dev/null'
+	{ cat web.yml && echo '# edited'; } >edited.yml
+	BUILD=two SUM=$(sha256sum two.tar.gz | cut -c-64) deploy edited
+	run 'st-history dest --id "$(cat two.id)" >/dev/null'
+}
+
 run_tests

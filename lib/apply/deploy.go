@@ -62,7 +62,7 @@ func (d *deploy) run(ctx context.Context) error {
 		d.rollBack(ctx)
 	}
 	d.adoptReplacedApp(ctx)
-	d.memory.save(d.result, d.started)
+	d.memory.save(d.result, d.fleet.app(), d.started)
 	d.saved = true
 	d.fleet.leave(ctx, d.progress)
 	return nil
@@ -188,6 +188,6 @@ func (d *deploy) settle(ctx context.Context, err error) {
 func (d *deploy) release() release {
 	return release{
 		id: d.rec.Release, url: d.rec.ManifestURL, manifest: d.rec.Manifest,
-		dir: d.staged.Path, previous: d.memory.previous,
+		dir: d.staged.Path, previous: d.memory.previous.Release,
 	}
 }

@@ -11,15 +11,16 @@ type intent struct {
 	target string // in a rollback by hand, the number of the deploy to go back to
 	forced bool   // deploy even if the trigger is a replay, or late
 	dryRun bool
+	// rollback says that the job is known to go back, by hand or with the fleet.
+	rollback bool
 }
 
 type kind int
 
 const (
-	forward kind = iota
+	ordinary kind = iota
 	// rollbackByHand is a job from st-history. It is the way out in an emergency, and waits for no one.
 	rollbackByHand
-	rollbackOfFleet
 	// standIn is a proven release that a new host takes in place of the announced one.
 	standIn
 )
@@ -31,9 +32,8 @@ func intentOf(rec *job.Record, o Options) intent {
 		i.kind, i.target = rollbackByHand, rec.Event.ID
 	case rec.InsteadOf != "":
 		i.kind = standIn
-	case rec.Rollback:
-		i.kind = rollbackOfFleet
 	}
+	i.rollback = rec.Rollback || i.kind == rollbackByHand
 	return i
 }
 

@@ -43,7 +43,10 @@ func (d *deploy) runs(ctx context.Context, exactly bool) bool {
 // adoptReplacedApp has a manifest without app reported all the same, if it has replaced the release of an app.
 func (d *deploy) adoptReplacedApp(ctx context.Context) {
 	replaced := d.memory.history.App
-	if d.fleet.app() == "" && replaced != "" && d.progress >= committing && d.locks.tryApp(ctx, replaced) {
+	if d.fleet.app() != "" || replaced == "" || d.progress < committing {
+		return
+	}
+	if d.memory.isHomeOf(replaced) && d.locks.tryApp(ctx, replaced) {
 		d.fleet.reportAs(replaced)
 	}
 }

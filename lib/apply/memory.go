@@ -25,7 +25,7 @@ type memory struct {
 	intent   intent
 
 	history  state.History
-	previous string // the last good release, when the history was loaded
+	previous state.Deploy // the good deploy that the job replaces; zero if there is none
 }
 
 // dest is the name under which the host remembers the job's dest, or "".
@@ -42,12 +42,20 @@ func (m *memory) load(interrupted *state.Claim) (err error) {
 		return nil
 	}
 	m.history, err = m.dir.History(m.dest())
-	good, _ := m.history.LastGood()
-	m.previous = good.Release
 	if err == nil && interrupted != nil && m.history.AddInterrupted(*interrupted) {
 		m.log.Warn(m.dir.Save(m.history))
 	}
+	m.previous = m.goodDeploy()
 	return err
+}
+
+// goodDeploy returns the last deploy that succeeded, or the good one that someone has pointed the link at since.
+func (m *memory) goodDeploy() state.Deploy {
+	if live, ok := dest.Live(m.dir, m.history); ok && live.Good() && live.Manifest != nil {
+		return live
+	}
+	good, _ := m.history.LastGood()
+	return good
 }
 
 // skipIfHandled skips a job whose trigger is a replay, or came after a newer one.
@@ -59,8 +67,8 @@ func (m *memory) skipIfHandled() (*state.Handled, error) {
 	rec := m.rec
 	same, newer, err := m.dir.Recall(rec, m.dest(), time.Now())
 	switch {
-	case same != nil && same.Status == job.Deployed && rec.Manifest != nil && dest.Empty(rec.Manifest):
-		return nil, err // what it deployed is gone
+	case same != nil && same.Status == job.Deployed && m.filesAreGone():
+		return nil, err
 	case same != nil:
 		rec.Status = job.Skipped
 		rec.Reason = fmt.Sprintf("this event was handled at %s (%s); --force runs it again",
@@ -72,6 +80,10 @@ func (m *memory) skipIfHandled() (*state.Handled, error) {
 		rec.Reason = "a newer event for " + cmp.Or(newer.App, newer.Scope) + " was handled first; --force runs this one"
 	}
 	return same, err
+}
+
+func (m *memory) filesAreGone() bool {
+	return m.rec.Manifest != nil && dest.Empty(m.rec.Manifest) || dest.Emptied(m.history)
 }
 
 // live returns the deploy of an app that is live. That may be in another dest than the job's, if that has had none.
@@ -86,14 +98,20 @@ func (m *memory) live(app string) (state.Deploy, bool) {
 	return dest.Live(m.dir, m.dir.LatestOf(app))
 }
 
+// isHomeOf reports whether an app has not moved on from the job's dest to another.
+func (m *memory) isHomeOf(app string) bool {
+	latest := m.dir.LatestOf(app).Dest
+	return latest == "" || latest == m.history.Dest
+}
+
 // origin returns the Seq of the deploy that a rollback goes back to. It is 0
 // if the job is no rollback, or if this host never had the release.
 func (m *memory) origin() int {
 	var to state.Deploy
-	switch m.intent.kind {
-	case rollbackByHand:
+	switch {
+	case m.intent.kind == rollbackByHand:
 		to, _ = m.history.Last(func(old state.Deploy) bool { return strconv.Itoa(old.Seq) == m.intent.target })
-	case rollbackOfFleet:
+	case m.intent.rollback:
 		to, _ = m.history.Last(func(old state.Deploy) bool { return old.Good() && old.Release == m.rec.Release })
 	}
 	return cmp.Or(to.Origin, to.Seq)
@@ -102,20 +120,26 @@ func (m *memory) origin() int {
 // newerDeploys returns those that the job goes back past. The history knows
 // a step back even if nothing in the job says so: the release has been here before.
 func (m *memory) newerDeploys() []state.Deploy {
-	if m.intent.kind == rollbackByHand || m.intent.kind == rollbackOfFleet {
-		return m.history.After(m.origin())
+	release := state.Deploy{Release: m.rec.Release, ArchiveID: m.rec.Manifest.ArchiveID()}
+	switch {
+	case m.intent.rollback:
+		return append(m.history.After(m.origin()), m.history.NewerThan(release)...)
+	case m.intent.forced && m.history.Holds(release): // the way to be rid of what a rollback has spared
+		return nil
+	default:
+		return m.history.NewerThan(release)
 	}
-	return m.history.NewerThan(state.Deploy{Release: m.rec.Release, ArchiveID: m.rec.Manifest.ArchiveID()})
 }
 
 // save stores the outcome. It cannot change the deploy any more, so trouble here is only a warning.
-func (m *memory) save(r result, started time.Time) {
+// app is the one that the job is reported under.
+func (m *memory) save(r result, app string, started time.Time) {
 	seconds := secondsSince(started)
 	if m.rec.Result != nil {
 		m.rec.Result.Seconds = seconds
 	}
 	if m.dest() != "" && m.rec.Reason == "" {
-		m.addToHistory(r, started, seconds)
+		m.addToHistory(r, app, started, seconds)
 		if r.progress == committed {
 			m.log.Warn(m.pinArchives())
 		}
@@ -133,12 +157,12 @@ func (m *memory) save(r result, started time.Time) {
 
 func secondsSince(start time.Time) float64 { return float64(time.Since(start).Milliseconds()) / 1000 }
 
-func (m *memory) addToHistory(r result, started time.Time, seconds float64) {
+func (m *memory) addToHistory(r result, app string, started time.Time, seconds float64) {
 	rec := m.rec
 	entry := state.Deploy{
 		Time: started.UTC(), Seconds: seconds, Release: rec.Release, Status: rec.Status,
 		Dir: r.staged.Name, Origin: m.origin(), Protects: r.protects, ArchiveID: rec.Manifest.ArchiveID(),
-		ManifestURL: rec.ManifestURL, Manifest: rec.Manifest, Archive: rec.Archive,
+		ManifestURL: rec.ManifestURL, Manifest: rec.Manifest, Archive: rec.Archive, Rollback: m.intent.rollback,
 	}
 	if rec.Error != nil {
 		entry.Error = rec.Error.Message
@@ -148,7 +172,7 @@ func (m *memory) addToHistory(r result, started time.Time, seconds float64) {
 	case r.rollback != nil && r.rollback.restored:
 		m.history.Live = r.rollback.to.Seq
 	case r.progress == committed:
-		m.history.Live, m.history.App = seq, appOf(rec)
+		m.history.Live, m.history.App = seq, app
 	case r.progress == committing:
 		m.history.Live = 0
 	}

@@ -24,7 +24,7 @@ func (d *deploy) rollBack(signalled context.Context) {
 	d.fleet.rollingBack()
 	d.rollback = new(rollback)
 	err := errors.New("there is no earlier good release to go back to")
-	if good, ok := d.memory.history.LastGood(); ok && good.Manifest != nil {
+	if good := d.memory.previous; good.Manifest != nil {
 		err = d.restore(ctx, good)
 		if err == nil {
 			d.rec.Status = job.RolledBack
@@ -37,7 +37,7 @@ func (d *deploy) rollBack(signalled context.Context) {
 }
 
 func (d *deploy) restore(ctx context.Context, good state.Deploy) error {
-	d.log.Infof("rolling back to release %s", good.Release)
+	d.log.Infof("rolling back to release %s", nameBeside(good, d.rec))
 	files, err := d.dest.Restore(ctx, good)
 	*d.rollback = rollback{to: good, begun: files.Begun, restored: err == nil}
 	if err != nil {

@@ -32,7 +32,7 @@ func verdict(rec *job.Record, r result) string {
 	case rec.Status == job.RolledBack:
 		return fmt.Sprintf("%s failed; rolled %s back to release %s", subject, dest, nameBeside(r.rollback.to, rec))
 	case r.rollback != nil:
-		return subject + " failed, and " + failedRollback(dest, r)
+		return subject + " failed, and " + failedRollback(dest, nameBeside(r.rollback.to, rec), r)
 	case r.progress == preparing:
 		return fmt.Sprintf("%s failed in %s; nothing was changed", subject, rec.Error.Stage)
 	case dest == "":
@@ -51,16 +51,16 @@ func nameBeside(old state.Deploy, rec *job.Record) string {
 	return name.Name()
 }
 
-func failedRollback(dest string, r result) string {
-	switch to := r.rollback.to; {
-	case to.Seq == 0:
+func failedRollback(dest, to string, r result) string {
+	switch {
+	case r.rollback.to.Seq == 0:
 		return dest + " has no earlier good release to go back to"
 	case r.rollback.restored:
-		return fmt.Sprintf("so did the rollback: %s holds release %s again, but may not be serving", dest, to.Release)
+		return fmt.Sprintf("so did the rollback: %s holds release %s again, but may not be serving", dest, to)
 	case r.progress == committed && !r.rollback.begun:
-		return fmt.Sprintf("so did the rollback to release %s: %s still holds the failed release", to.Release, dest)
+		return fmt.Sprintf("so did the rollback to release %s: %s still holds the failed release", to, dest)
 	default:
-		return fmt.Sprintf("so did the rollback to release %s: %s may hold files of both", to.Release, dest)
+		return fmt.Sprintf("so did the rollback to release %s: %s may hold files of both", to, dest)
 	}
 }
 

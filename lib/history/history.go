@@ -15,6 +15,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/host/dest"
 	"github.com/stretcher/stretcher/lib/internal/host/dirs"
 	"github.com/stretcher/stretcher/lib/internal/host/state"
 	"github.com/stretcher/stretcher/lib/internal/host/tree"
@@ -35,10 +36,10 @@ type Options struct {
 // Run prints a list or a job record, and returns the exit code.
 func Run(_ context.Context, p cli.Process, o Options) int {
 	log := logging.New(p.Stderr, "st-history", o.LogFormat)
-	dest, err := load(p, o, log)
+	history, err := load(p, o, log)
 	if !o.Previous && o.ID == "" {
 		if err == nil {
-			err = list(p.Stdout, dest, o.JSON)
+			err = list(p.Stdout, history, o.JSON)
 		}
 		if err != nil {
 			log.Error(err)
@@ -50,7 +51,7 @@ func Run(_ context.Context, p cli.Process, o Options) int {
 	rec := record.NewRecord()
 	record.KeepLog(rec, log)
 	if err == nil {
-		err = repeat(rec, log, dest, o.ID)
+		err = repeat(rec, log, history, o.ID)
 	}
 	if err != nil {
 		record.Fail(rec, log, err)
@@ -68,20 +69,29 @@ func load(p cli.Process, o Options, log *logging.Logger) (state.History, error) 
 		return state.History{}, err
 	}
 	host := state.Dir{Path: dir, Log: log}
-	dest, err := host.History(tree.Resolve(path))
-	if claim := host.Claimed(dest.Dest); claim != nil && claim.MayHaveCommitted() {
+	history, err := host.History(tree.Resolve(path))
+	history.Live = liveOnDisk(host, history)
+	if claim := host.Claimed(history.Dest); claim != nil && claim.MayHaveCommitted() {
 		log.Warnf("the deploy of release %s is running or was interrupted, so what is live is not known", claim.Release)
-		dest.Live = 0
-	} else if err == nil && len(dest.Deploys) == 0 {
+		history.Live = 0
+	} else if err == nil && len(history.Deploys) == 0 {
 		err = hint.With(fmt.Errorf("no deploy to %s is on record in %s", path, dir),
 			"give the manifest's dest, as the user that deploys, and with its --state-dir")
 	}
-	return dest, err
+	return history, err
+}
+
+// liveOnDisk returns the Seq of the deploy that is live, or 0. Someone may have emptied dest, or moved its link.
+func liveOnDisk(host state.Dir, history state.History) int {
+	if live, ok := dest.Live(host, history); ok {
+		return live.Seq
+	}
+	return 0
 }
 
 // repeat makes rec the job of the release with this ID, or else of the previous one.
-func repeat(rec *job.Record, log *logging.Logger, dest state.History, id string) error {
-	deploy, err := pick(dest, id)
+func repeat(rec *job.Record, log *logging.Logger, history state.History, id string) error {
+	deploy, err := pick(history, id)
 	if err != nil {
 		return err
 	}
@@ -95,11 +105,9 @@ func repeat(rec *job.Record, log *logging.Logger, dest state.History, id string)
 	rec.Manifest, rec.Archive = deploy.Manifest, deploy.Archive
 	rec.Archive.Downloaded = 0
 	if deploy.Manifest.App == "" {
-		rec.App = dest.App // the fleet must still hear what is live
+		rec.App = history.App // the fleet must still hear what is live
 	}
-	if _, twin := dest.Last(func(d state.Deploy) bool {
-		return d.Release == deploy.Release && d.ArchiveID != "" && d.ArchiveID != deploy.ArchiveID
-	}); twin {
+	if hasTwin(history, deploy) {
 		rec.ArchiveID = deploy.ArchiveID
 	}
 	log.Infof("going back to release %s, deployed at %s", rec.Name(), when(deploy))
@@ -110,24 +118,43 @@ func repeat(rec *job.Record, log *logging.Logger, dest state.History, id string)
 	return nil
 }
 
-func pick(dest state.History, id string) (state.Deploy, error) {
-	see := "st-history " + dest.Dest + " lists them"
+// hasTwin reports whether a deploy's release has also come with another archive.
+func hasTwin(history state.History, deploy state.Deploy) bool {
+	_, twin := history.Last(func(d state.Deploy) bool {
+		return d.Release == deploy.Release && d.ArchiveID != "" && d.ArchiveID != deploy.ArchiveID
+	})
+	return twin
+}
+
+func nameOf(history state.History, deploy state.Deploy) string {
+	name := job.Record{Release: deploy.Release}
+	if hasTwin(history, deploy) {
+		name.ArchiveID = deploy.ArchiveID
+	}
+	return name.Name()
+}
+
+func pick(history state.History, id string) (state.Deploy, error) {
+	see := "st-history " + history.Dest + " lists them"
 	if id == "" {
-		if deploy, ok := dest.Previous(); ok {
+		if deploy, ok := history.Previous(); ok {
 			return deploy, nil
 		}
 		return state.Deploy{}, hint.With(errors.New("there is no earlier good release to go back to"), "%s", see)
 	}
-	named := matcher(dest, strings.ToLower(id))
-	deploy, good := dest.Last(func(d state.Deploy) bool { return named(d) && d.Good() })
-	other, ambiguous := dest.Last(func(d state.Deploy) bool { return named(d) && d.Release != deploy.Release })
-	twin, twoArchives := dest.Last(func(d state.Deploy) bool {
+	named := matcher(history, strings.ToLower(id))
+	deploy, good := history.Last(func(d state.Deploy) bool { return named(d) && d.Good() })
+	other, ambiguous := history.Last(func(d state.Deploy) bool { return named(d) && d.Release != deploy.Release })
+	twin, twoArchives := history.Last(func(d state.Deploy) bool {
 		return named(d) && d.Good() && d.ArchiveID != "" && d.ArchiveID != deploy.ArchiveID
 	})
 	switch {
 	case good && ambiguous:
-		return deploy, hint.With(fmt.Errorf("%s could be release %s or %s", id, deploy.Release, other.Release),
-			"give more digits")
+		err := fmt.Errorf("%s could be release %s or %s", id, deploy.Release, other.Release)
+		if !strings.HasPrefix(deploy.Release, strings.ToLower(id)) && deploy.ArchiveID == other.ArchiveID {
+			return deploy, hint.With(err, "they have the same archive, so name the release")
+		}
+		return deploy, hint.With(err, "give more digits")
 	case good && twoArchives:
 		err := fmt.Errorf("release %s was deployed with archive %s and with archive %s",
 			deploy.Release, deploy.ArchiveID, twin.ArchiveID)
@@ -135,16 +162,16 @@ func pick(dest state.History, id string) (state.Deploy, error) {
 	case good:
 		return deploy, nil
 	case ambiguous:
-		return deploy, hint.With(fmt.Errorf("release %s never succeeded here", other.Release), "%s", see)
+		return deploy, hint.With(fmt.Errorf("release %s never succeeded here", nameOf(history, other)), "%s", see)
 	default:
 		return deploy, hint.With(fmt.Errorf("no release %s was deployed here", id), "%s", see)
 	}
 }
 
 // matcher reads RELEASE, RELEASE/ARCHIVE, or an archive's id that is no release's. A prefix of each will do.
-func matcher(dest state.History, id string) func(state.Deploy) bool {
+func matcher(history state.History, id string) func(state.Deploy) bool {
 	release, archive, both := strings.Cut(id, "/")
-	_, isRelease := dest.Last(func(d state.Deploy) bool { return strings.HasPrefix(d.Release, id) })
+	_, isRelease := history.Last(func(d state.Deploy) bool { return strings.HasPrefix(d.Release, id) })
 	if !both && !isRelease {
 		release, archive = "", id
 	}

@@ -29,10 +29,10 @@ type line struct {
 func when(d state.Deploy) string { return d.Time.Format(time.RFC3339) }
 
 // list prints the newest deploy first.
-func list(out io.Writer, dest state.History, asJSON bool) error {
+func list(out io.Writer, history state.History, asJSON bool) error {
 	rows := table.New("TIME", "RELEASE", "ARCHIVE", "OUTCOME", "DURATION", "LIVE", "ERROR")
-	for _, d := range slices.Backward(dest.Deploys) {
-		isLive, restorable := d.Seq == dest.Live, d.Manifest != nil
+	for _, d := range slices.Backward(history.Deploys) {
+		isLive, restorable := d.Seq == history.Live, d.Manifest != nil
 		l := line{d.Time, d.Release, d.Status, d.Seconds, isLive, restorable, d.Dir, d.Error, d.ArchiveID}
 		if asJSON {
 			if err := json.NewEncoder(out).Encode(l); err != nil {

@@ -2,10 +2,13 @@ package dest
 
 import (
 	"os"
+	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/host/dest/releasedir"
 	"github.com/stretcher/stretcher/lib/internal/host/state"
+	"github.com/stretcher/stretcher/lib/internal/release/exclude"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -22,8 +25,45 @@ func Empty(m *job.Manifest) bool {
 	}
 }
 
-// blank reports whether a directory is missing, or holds only what this
-// toolkit or a new filesystem puts there.
+// Emptied reports whether a synced dest has lost all files of the release that its history takes for live.
+// What that release excludes does not count, since a running service writes its logs again at once.
+func Emptied(history state.History) bool {
+	live, known := history.Last(func(d state.Deploy) bool { return d.Seq == history.Live })
+	if !known || live.Dir != "" {
+		return false
+	}
+	patterns := live.Protects
+	if patterns == nil && live.Manifest != nil && live.Manifest.SyncStrategy == job.Rsync {
+		patterns = live.Manifest.Excludes
+	}
+	rules, _, err := exclude.New(nil, patterns)
+	return blank(history.Dest) || err == nil && len(patterns) > 0 && onlyExcluded(history.Dest, "", rules)
+}
+
+// onlyExcluded reports whether a directory in dest has entries, and has them only because rules protect them.
+func onlyExcluded(dest, dir string, rules *exclude.Filter) bool {
+	entries, err := os.ReadDir(filepath.Join(dest, dir))
+	if err != nil || len(entries) == 0 {
+		return false
+	}
+	for _, entry := range entries {
+		at := path.Join(dir, entry.Name())
+		if incidental(entry.Name()) || rules.Excluded(at, entry.IsDir()) {
+			continue
+		}
+		if !entry.IsDir() || !onlyExcluded(dest, at, rules) {
+			return false
+		}
+	}
+	return true
+}
+
+// incidental reports whether this toolkit or a new filesystem makes entries of this name.
+func incidental(name string) bool {
+	return name == "lost+found" || strings.HasPrefix(name, ".stretcher-")
+}
+
+// blank reports whether a directory is missing, or holds only incidental entries.
 func blank(dir string) bool {
 	f, err := os.Open(dir)
 	if err != nil {
@@ -35,7 +75,7 @@ func blank(dir string) bool {
 		if err != nil {
 			return true
 		}
-		if names[0] != "lost+found" && !strings.HasPrefix(names[0], ".stretcher-") {
+		if !incidental(names[0]) {
 			return false
 		}
 	}

@@ -160,8 +160,8 @@ func (d *inPlace) Restore(ctx context.Context, to state.Deploy) (Restoration, er
 			"download it again: st-history %s --previous | st-verify | st-apply", m.Dest)
 	}
 	defer old.Close()
-	// What only the failed release protects may already be data that is worth keeping.
-	old.spec.Spare = []*exclude.Filter{d.pending.Filter()}
+	// What only the failed deploy protected or spared may already be data that is worth keeping.
+	old.spec.Spare = append([]*exclude.Filter{d.pending.Filter()}, d.spec.Spare...)
 	pending, err := tree.Stage(ctx, old.spec)
 	if err != nil {
 		return Restoration{}, err

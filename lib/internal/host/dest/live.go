@@ -25,5 +25,5 @@ func Live(dir state.Dir, history state.History) (state.Deploy, bool) {
 		return state.Deploy{}, false
 	}
 	deploy, known := history.Last(func(d state.Deploy) bool { return d.Seq == history.Live })
-	return deploy, known && deploy.Dir == "" && !blank(history.Dest)
+	return deploy, known && deploy.Dir == "" && !Emptied(history)
 }

@@ -27,8 +27,9 @@ type Deploy struct {
 	Origin  int        `json:"origin,omitempty"` // the Seq of the deploy that this one goes back to
 
 	ArchiveID string `json:"archive_id,omitempty"`
+	Rollback  bool   `json:"rollback,omitempty"` // it was a rollback, by hand or with the fleet
 
-	// Protects are the exclude patterns under which it changed dest. Of equal lists, only the latest is kept.
+	// Protects are the exclude patterns under which it changed dest. A later deploy with an equal list may take it over.
 	Protects []string `json:"protects,omitempty"`
 
 	// What it takes to deploy the release again. Only the latest good ones have it.
@@ -55,8 +56,10 @@ func (d *History) Add(deploy Deploy) int {
 	if len(d.Deploys) > 0 {
 		deploy.Seq = d.Deploys[len(d.Deploys)-1].Seq + 1
 	}
+	// A release that returns takes over no other's list: NewerThan would not find it there.
+	returns := slices.ContainsFunc(d.Deploys, func(old Deploy) bool { return old.Good() && old.sameAs(deploy) })
 	for i, old := range d.Deploys {
-		if slices.Equal(old.Protects, deploy.Protects) {
+		if slices.Equal(old.Protects, deploy.Protects) && (!returns || old.sameAs(deploy)) {
 			d.Deploys[i].Protects = nil
 		}
 	}
@@ -100,17 +103,26 @@ func (d *History) After(seq int) []Deploy {
 	return slices.DeleteFunc(slices.Clone(d.Deploys), func(deploy Deploy) bool { return deploy.Seq <= seq })
 }
 
-// NewerThan returns the deploys of the releases that first came to this dest after a given one did.
-// It returns none if deploying that release is no step back: it has never been here, or it is live and good.
+// NewerThan returns the deploys that came after a release's first success, except
+// those of releases that had succeeded by then. It returns none for a release that never has.
+// A release that first came here in a rollback is older than all that the dest had by then.
 func (d *History) NewerThan(release Deploy) []Deploy {
 	first := slices.IndexFunc(d.Deploys, func(old Deploy) bool { return old.Good() && old.sameAs(release) })
-	good, _ := d.LastGood()
-	if first < 0 || good.Seq == d.Live && good.sameAs(release) {
+	if first < 0 {
 		return nil
 	}
+	if d.Deploys[first].Rollback {
+		return slices.DeleteFunc(slices.Clone(d.Deploys), release.sameAs)
+	}
 	return slices.DeleteFunc(slices.Clone(d.Deploys[first:]), func(later Deploy) bool {
-		return slices.ContainsFunc(d.Deploys[:first+1], later.sameAs)
+		return slices.ContainsFunc(d.Deploys[:first+1], func(old Deploy) bool { return old.Good() && old.sameAs(later) })
 	})
+}
+
+// Holds reports whether a release is live, and its deploy succeeded.
+func (d *History) Holds(release Deploy) bool {
+	good, ok := d.LastGood()
+	return ok && good.Seq == d.Live && good.sameAs(release)
 }
 
 // Restorable returns the latest deploy of each good release that is kept for a rollback, newest first.

@@ -24,7 +24,7 @@ while (<STDIN>) {
     s/\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?Z?/<date>/g;
     s/\b\d{8}T\d{6}(?:\.\d+)?Z/<date>/g;
     s/\bin \d+\.\d+s\b/in <time>/g;
-    s/\b\d+ (?:second|minute|hour|day|week|month|year)s? ago\b/<age> ago/g;
+    s/\b(?:\d+ (?:second|minute|hour|day|week|month|year)s?|a long while) ago\b/<age> ago/g;
     s/\b\d+(?:\.\d+)? (?:B|kB|MB)\b/<size>/g;
     s/"seconds": ?[\d.e-]+/"seconds":<n>/g;
     s/"(size|downloaded)": ?[1-9]\d*/"$1":<n>/g;

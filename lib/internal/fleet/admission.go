@@ -131,6 +131,7 @@ func (v *View) tooManyFailures() string {
 	for _, node := range slices.Sorted(maps.Keys(v.Reports)) {
 		r := v.Reports[node].Checked()
 		h, listed := hosts[node]
+		baking := !v.Announcement.Baked && (r.Canary && !r.Slot && r.Status == job.Deployed || v.isCanaryAgain(r))
 		switch {
 		case !v.isCurrent(r):
 		case r.Crashed, r.Lost() && !r.Excused:
@@ -138,7 +139,7 @@ func (v *View) tooManyFailures() string {
 		case r.Excused:
 		case r.Failed() && (r.Admitted || listed && (h.Healthy() || !anyHealthy)):
 			failures = append(failures, node+" failed")
-		case r.Canary && !r.Slot && r.Status == job.Deployed && !v.Announcement.Baked && (h.Failing || !listed):
+		case baking && (h.Failing || !listed):
 			failures = append(failures, "canary "+node+" did not stay healthy")
 		}
 	}

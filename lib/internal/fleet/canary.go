@@ -1,5 +1,7 @@
 package fleet
 
+import "github.com/stretcher/stretcher/lib/job"
+
 // canaryCount is how far the canaries of an announcement have come.
 type canaryCount struct {
 	have      int  // deploying, or healthy on this release
@@ -12,7 +14,9 @@ func (c canaryCount) baking() bool { return c.have > 0 && c.have >= c.wanted && 
 func (v *View) canaries() canaryCount {
 	var c canaryCount
 	for _, r := range v.Reports {
-		if v.isCurrent(r) && r.Canary && r.Working() && !r.Failed() {
+		// One that is still at work when its rollout is resumed stays a canary.
+		concerned := v.isCurrent(r) || v.Announcement.Resume && r.Release == v.Announcement.Release
+		if concerned && r.Canary && r.Working() && !r.Failed() {
 			c.have++
 			c.deploying = true
 		}
@@ -22,7 +26,7 @@ func (v *View) canaries() canaryCount {
 		r := v.Reports[h.Node]
 		staging := v.isCurrent(r) && r.Phase == Staging
 		switch {
-		case h.Healthy() && !r.Slot && v.Announcement.stateOf(r) == Updated:
+		case h.Healthy() && !r.Slot && (v.Announcement.stateOf(r) == Updated || v.isCanaryAgain(r)):
 			c.have++
 		case h.Healthy() && v.hadReleaseBeforeResume(r):
 			c.have++
@@ -35,6 +39,11 @@ func (v *View) canaries() canaryCount {
 	}
 	c.wanted = min(v.Announcement.Rollout.Canary, c.have+candidates)
 	return c
+}
+
+// isCanaryAgain finds a canary whose host has been asked for the same deploy once more, and waits for a slot.
+func (v *View) isCanaryAgain(r Report) bool {
+	return v.isCurrent(r) && r.Canary && !r.Slot && r.Status == job.Pending && r.IsLive()
 }
 
 // hadReleaseBeforeResume finds a canary of the rollout that this one resumes, so that no further one is needed.

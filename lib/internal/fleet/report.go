@@ -30,7 +30,8 @@ type Live struct {
 // the host's slot. The report outlasts the lease that locks it, so a host that dies keeps its slot taken.
 type Report struct {
 	Announcement string     `json:"announcement,omitempty"`
-	Release      string     `json:"release"` // that the deploy was asked for
+	Release      string     `json:"release"`           // that the deploy was asked for
+	Archive      string     `json:"archive,omitempty"` // and the id of that release's archive on this host
 	Phase        Phase      `json:"phase"`
 	Status       job.Status `json:"status"`
 	Error        string     `json:"error,omitempty"`
@@ -76,11 +77,17 @@ func (r Report) Running() Live {
 	}
 }
 
+// IsLive reports whether the host runs what its deploy was asked for. One manifest can name different archives.
+func (r Report) IsLive() bool {
+	live := r.Running()
+	return live.Release == r.Release && (live.Archive == r.Archive || live.Archive == "" || r.Archive == "")
+}
+
 // Checked returns the report without a claim of success for a release that is not live.
 func (r Report) Checked() Report {
-	switch live := r.Running().Release; {
-	case r.Status != job.Deployed || r.CommandsOnly || live == r.Release:
-	case live == "":
+	switch {
+	case r.Status != job.Deployed || r.CommandsOnly || r.IsLive():
+	case r.Running().Release == "":
 		r.Status, r.Error = job.Failed, "its dest no longer holds the release"
 	default:
 		r.Status, r.Error = job.RolledBack, "it was taken to another release since"

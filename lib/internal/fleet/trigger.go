@@ -44,6 +44,21 @@ func (an *Announcement) Find(e job.Event, release string) (id string, found bool
 	return "", false
 }
 
+// FindJob is Find for a job. A bare URL stays with the announcement that was current when the job
+// began, so a host that boots does not announce the old release again if it is overtaken in its download.
+func (an *Announcement) FindJob(rec *job.Record) (id string, found bool) {
+	trigger := TriggerOf(rec)
+	id, found = an.Find(trigger, rec.Release)
+	if found || Identified(trigger) || rec.Announcement == nil {
+		return id, found
+	}
+	began := func(past Identity) bool { return past.ID == rec.Announcement.ID && past.Release == rec.Release }
+	if slices.ContainsFunc(an.Past, began) {
+		return rec.Announcement.ID, true
+	}
+	return "", false
+}
+
 // Expects reports whether a trigger is one of this announcement's, or the one that it is about to send.
 func (an *Announcement) Expects(e job.Event) bool {
 	return slices.ContainsFunc(an.Triggers, func(t job.Event) bool {
@@ -63,7 +78,7 @@ func (an *Announcement) IsRollback(rec *job.Record) bool {
 
 // Supersedes reports whether a job belongs to a past announcement.
 func (an *Announcement) Supersedes(rec *job.Record) bool {
-	id, found := an.Find(TriggerOf(rec), rec.Release)
+	id, found := an.FindJob(rec)
 	return found && id != an.ID
 }
 

@@ -19,7 +19,7 @@ const fillTime = 3 * time.Second
 // first to hear of it. It returns the current announcement, and the ID of the job's own.
 // The two differ if the job has been superseded.
 func (a App) Join(ctx context.Context, rec *job.Record) (current *fleet.Announcement, id string, err error) {
-	trigger, start := fleet.TriggerOf(rec), time.Now()
+	start := time.Now()
 	for settled := false; !settled && err == nil; {
 		err = untilNoConflict(ctx, func() (err error) {
 			current, err = a.Announcement(ctx)
@@ -29,7 +29,7 @@ func (a App) Join(ctx context.Context, rec *job.Record) (current *fleet.Announce
 			if current == nil {
 				return a.replace(ctx, nil, announcementFor(rec))
 			}
-			id, settled = current.Find(trigger, rec.Release)
+			id, settled = current.FindJob(rec)
 			if a.isNewDespiteIndex(ctx, current, rec) {
 				id, settled = "", false
 				return a.replace(ctx, current, announcementFor(rec))

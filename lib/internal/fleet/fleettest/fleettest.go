@@ -31,6 +31,13 @@ func New() *World {
 	}
 }
 
+// Version grows with every change to the board or the registry.
+func (w *World) Version() uint64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.version
+}
+
 // Request is one call of a client, as a Network sees it.
 type Request struct {
 	Name  string // the method and what it is about

@@ -64,6 +64,7 @@ func (p *Participant) enter(ctx context.Context) (e entry, err error) {
 	// slot, that must go on counting. Otherwise a host that comes back would hide that the release killed it.
 	b, report := e.before, p.newReport(e.id)
 	report.Bare = e.bare
+	report.Canary = b.Announcement == e.id && b.Canary && (b.Status == job.Deployed || !b.Slot && !b.Failed())
 	report.Crashed = b.Announcement == e.id && (b.Crashed || b.UsesSlot() && !b.Excused && !b.Failed())
 	r := p.newReporter(report)
 	if b.Lease != "" {
@@ -78,7 +79,8 @@ func (p *Participant) enter(ctx context.Context) (e entry, err error) {
 func (p *Participant) newReport(announcement string) fleet.Report {
 	report := fleet.Report{
 		Announcement: announcement, Release: p.Record.Release, Status: job.Pending,
-		Live: new(p.Live()), CommandsOnly: p.Record.Manifest.Src == "",
+		Archive: p.Record.Manifest.ArchiveID(),
+		Live:    new(p.Live()), CommandsOnly: p.Record.Manifest.Src == "",
 	}
 	if len(p.service.instances) > 0 {
 		report.Population = p.service.population.String()

@@ -14,9 +14,9 @@ import (
 // the rollout. It takes over both clocks, that of the bake and that of the timeout.
 type leader struct {
 	*queue
-	lease  string
-	done   bool
-	told bool // about the token
+	lease string
+	done  bool
+	told  bool // about the token
 
 	activity uint64
 	progress time.Time // when a host last reported; zero before the first view

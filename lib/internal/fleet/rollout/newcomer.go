@@ -13,6 +13,8 @@ import (
 type Intent struct {
 	// Rollback says that the release was announced as a rollback.
 	Rollback bool
+	// Announcement is the one that a bare URL belongs to, or nil. Other triggers name their own.
+	Announcement *job.Announcement
 	// StandIns are the releases that a new host can take, oldest first, if the job's own is halted or unproven.
 	StandIns []board.Proven
 	Outsider bool // the host is no instance, so whatever it holds is not serving
@@ -27,6 +29,9 @@ func ReadIntent(ctx context.Context, cluster fleet.Cluster, rec *job.Record, emp
 		return Intent{}, err
 	}
 	intent := Intent{Rollback: an != nil && an.IsRollback(rec)}
+	if an != nil && an.Release == rec.Release && !fleet.Identified(fleet.TriggerOf(rec)) {
+		intent.Announcement = &job.Announcement{App: app.Name, ID: an.ID}
+	}
 	rule := rec.Manifest.Rollout
 	if rule == nil || an == nil || rec.Manifest.Src == "" || an.Supersedes(rec) {
 		return intent, nil

@@ -103,7 +103,7 @@ func takeTurn(ctx context.Context, cluster fleet.Cluster, rec *job.Record, disru
 	if err := p.Continue(ctx, rollout.Commit); err != nil {
 		return err
 	}
-	live = fleet.Live{Release: rec.Release, Archive: "ba9876543210"}
+	live = fleet.Live{Release: rec.Release, Archive: rec.Manifest.ArchiveID()}
 	p.Committed()
 	time.Sleep(5 * time.Second)
 	p.Phase(fleet.Checking)

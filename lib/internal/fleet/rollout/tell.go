@@ -16,7 +16,7 @@ func (p *Participant) Tell(ctx context.Context) {
 		r, rec := ended(before, p.Live()), p.Record
 		if r.Announcement == "" {
 			r.Release, r.Status, r.Error = rec.Release, rec.Status, ""
-		} else if r.Live.Release == r.Release && rec.Release == r.Release {
+		} else if r.IsLive() && rec.Release == r.Release {
 			r.Status, r.Error = rec.Status, ""
 		}
 		if rec.Error != nil && !before.Failed() {

@@ -1,0 +1,159 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/stretcher/stretcher/lib/internal/fleet"
+	"github.com/stretcher/stretcher/lib/internal/fleet/board"
+	"github.com/stretcher/stretcher/lib/job"
+)
+
+// app is what has been published for one app.
+type app struct {
+	name     string
+	releases map[string]*release
+	triggers []trigger // oldest first
+
+	// What the board said when it was last read.
+	readAt       uint64
+	announcement string
+	complete     *release // nil unless it claims success
+}
+
+type release struct {
+	id      string
+	broken  bool // its service never comes up
+	fragile bool // its service passes its checks, and dies before any bake is over
+
+	firstSuccess time.Time
+}
+
+func (r *release) url() string { return "file:///" + r.id + ".yml" }
+
+// trigger is a write to the key, or an event, as a watch gets it.
+type trigger struct {
+	event    job.Event
+	release  *release
+	rollback bool
+}
+
+// board is the app as an operator sees it, whose network is perfect.
+func (s *simulation) board(a *app) board.App {
+	return board.On(s.world.Client("operator", nil), a.name)
+}
+
+func (s *simulation) must(err error) {
+	if err != nil {
+		s.t.Errorf("seed %d: %v", s.seed, err)
+	}
+}
+
+func (s *simulation) view(a *app) *board.View {
+	v, err := s.board(a).View(s.t.Context(), fleet.Population{})
+	s.must(err)
+	return v
+}
+
+// push announces a new release.
+func (s *simulation) push(a *app, r release) {
+	s.locked(func() {
+		r.id = fmt.Sprint(a.name, len(a.releases)+1)
+		a.releases[r.id] = &r
+	})
+	s.announce(a, &r, fmt.Sprintf("pushes %s (broken %t, fragile %t)", r.id, r.broken, r.fragile), fleet.Announcement{})
+}
+
+func (s *simulation) halt(a *app) {
+	if v := s.view(a); !v.Outcome("").Finished() {
+		s.step("operator", "halts "+v.Announcement.Release, func() {
+			s.must(s.board(a).Halt(s.t.Context(), v.Announcement.ID, "by the operator", false))
+		})
+	}
+}
+
+func (s *simulation) resume(a *app) {
+	an := s.view(a).Announcement
+	next := fleet.Announcement{Resume: true, Identity: fleet.Identity{Rollback: an.Rollback}}
+	s.announce(a, a.releases[an.Release], "resumes "+an.Release, next)
+}
+
+func (s *simulation) rollBack(a *app) {
+	v := s.view(a)
+	s.must(s.board(a).NoteCompletion(s.t.Context(), v))
+	proven, err := s.board(a).Proven(s.t.Context())
+	s.must(err)
+	if candidates := v.RollbackCandidates(proven); len(candidates) > 0 {
+		target := a.releases[candidates[len(candidates)-1].Release]
+		s.announce(a, target, "rolls back to "+target.id, fleet.Announcement{Identity: fleet.Identity{Rollback: true}})
+	}
+}
+
+// announce does what st-push does.
+func (s *simulation) announce(a *app, r *release, what string, next fleet.Announcement) {
+	ctx, app := s.t.Context(), s.board(a)
+	s.must(app.NoteCompletion(ctx, s.view(a)))
+	event := job.Event{Source: job.ConsulKey, Name: "deploy/" + a.name}
+	if s.byEvent {
+		event.Source = job.ConsulEvent
+	}
+	next.Release, next.ManifestURL, next.Rollout, next.Triggers = r.id, r.url(), s.rule, []job.Event{event}
+	s.step("operator", what, func() {
+		s.must(app.Announce(ctx, &next, r.url()))
+		if s.byEvent {
+			event.ID = fmt.Sprint("event-", len(a.triggers))
+			s.must(app.Update(ctx, next.ID, func(an *fleet.Announcement) { an.FillIn(event) }))
+			event.LTime = uint64(len(a.triggers) + 1)
+		} else {
+			entry, err := app.Board.Get(ctx, event.Name)
+			s.must(err)
+			event.ID = strconv.FormatUint(entry.Version, 10)
+		}
+		a.triggers = append(a.triggers, trigger{event, r, next.Rollback && !s.byEvent})
+		s.wakeWatches()
+	})
+}
+
+// wakeWatches has every watch that has news run its handler, a little later. It needs the lock.
+func (s *simulation) wakeWatches() {
+	for _, h := range s.hosts {
+		for _, a := range s.apps {
+			h.watch(a)
+		}
+	}
+}
+
+// watch handles the newest trigger, one at a time. If its handler is killed, it starts anew and fires again.
+func (h *host) watch(a *app) {
+	s, in := h.sim, h.installs[a.name]
+	if in.watching || in.delivered == len(a.triggers) || h.partitioned || h.off || h.left || s.over {
+		return
+	}
+	in.watching, in.delivered = true, len(a.triggers)
+	newest := a.triggers[len(a.triggers)-1]
+	h.spawn(a, func(p *process) {
+		p.wait(time.Millisecond, 3*time.Second)
+		p.handle(newest)
+	}, func(killed bool) {
+		in.watching = false
+		if killed {
+			in.delivered = 0
+		}
+		h.watch(a)
+	})
+}
+
+// settle waits until no deploy is running, and reports whether that came about.
+func (s *simulation) settle() bool {
+	const patience = 20 * time.Minute
+	for start := time.Now(); time.Since(start) < patience; {
+		time.Sleep(15*time.Second + time.Microsecond)
+		if s.is(func() bool { return !slices.ContainsFunc(s.hosts, (*host).busy) }) {
+			return true
+		}
+	}
+	s.locked(func() { s.violate(fmt.Sprint("deploys still run ", patience, " after the last fault")) })
+	return false
+}

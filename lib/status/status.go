@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
@@ -60,22 +61,7 @@ func Run(ctx context.Context, p cli.Process, o Options) int {
 }
 
 func (w *watcher) run(ctx context.Context, p cli.Process) error {
-	// With an app, stdin may be anything that was inherited. But in a pipeline, to
-	// look before st-push is done would be to judge the release before this one.
-	if file, ok := p.Stdin.(*os.File); w.App == "" || ok && bringsRecord(file) {
-		if err := w.readRecord(ctx, p); err != nil {
-			return err
-		}
-	}
-	client, err := consul.Connect()
-	if err != nil {
-		return err
-	}
-	w.app = board.On(client, w.App)
-	s, err := w.look(ctx)
-	if err == nil && w.Wait {
-		s, err = w.wait(ctx, s)
-	}
+	s, err := w.judgeInput(ctx, p)
 	if s == nil {
 		return err
 	}
@@ -91,13 +77,70 @@ func (w *watcher) run(ctx context.Context, p cli.Process) error {
 	return err
 }
 
+// judgeInput judges the release of the record on stdin, or if there is none, the app's current one.
+func (w *watcher) judgeInput(ctx context.Context, p cli.Process) (*summary, error) {
+	if w.App == "" {
+		return w.judgeRecord(ctx, p)
+	}
+	file, _ := p.Stdin.(*os.File)
+	info, err := file.Stat()
+	if err != nil {
+		return w.judge(ctx)
+	}
+	in := input{file, info}
+	piped, err := w.awaitRecord(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	if !piped {
+		// A record may still come from a writer that cannot be seen. It then replaces this verdict.
+		untilRecord, cancel := in.untilRecord(ctx)
+		s, err := w.judge(untilRecord)
+		cancel()
+		if s != nil && s.State == fleet.Superseded { // perhaps by the push whose record is on its way
+			_, _ = w.awaitRecord(ctx, in) // the verdict is a failure either way
+		}
+		if !in.hasRecord() {
+			return s, err
+		}
+	}
+	return w.judgeRecord(ctx, p)
+}
+
+func (w *watcher) judgeRecord(ctx context.Context, p cli.Process) (*summary, error) {
+	if err := w.readRecord(ctx, p); err != nil {
+		return nil, err
+	}
+	return w.judge(ctx)
+}
+
+func (w *watcher) judge(ctx context.Context) (*summary, error) {
+	client, err := consul.Connect()
+	if err != nil {
+		return nil, err
+	}
+	w.app = board.On(client, w.App)
+	s, err := w.look(ctx)
+	if err == nil && w.Wait {
+		return w.wait(ctx, s)
+	}
+	return s, err
+}
+
 func (w *watcher) readRecord(ctx context.Context, p cli.Process) error {
+	if w.App != "" {
+		say := func() { w.log.Infof("waiting for st-push to finish its record on stdin") }
+		notice := time.AfterFunc(noticeTime, say)
+		defer notice.Stop()
+	}
 	data, err := record.ReadInput(ctx, p.Stdin)
 	if err != nil {
 		return err
 	}
 	rec, err := record.Decode(data)
 	switch {
+	case string(data) == record.RecordStart:
+		return hint.With(errors.New("st-push ended before it had printed its record"), "see its log")
 	case err != nil && w.App != "":
 		return hint.With(err, "pipe in the record of st-push, or nothing")
 	case err != nil:

@@ -2,8 +2,8 @@ package status
 
 import "os"
 
-// macOS has no way to look into a pipe, or to ask who writes to it.
+// macOS has no way to look into a pipe, or to ask who writes to it, so only a file can bring a record.
 
-func fedBySibling(os.FileInfo) bool { return false }
+func peekPipe(*os.File, []byte) (n int, open bool) { return 0, false }
 
-func peek(*os.File, []byte) {}
+func peekSocket(*os.File, []byte) (n int, open bool) { return 0, false }

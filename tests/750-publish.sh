@@ -108,6 +108,34 @@ test_event_filters() {
 	run 'pack v4 | st-push --event filtered --node nobody | st-status --wait'
 }
 
+# instance HOST SERVICE ID [TAG]: registers an instance whose ID is not its service's name.
+instance() {
+	on "$1" api agent/service/register -X PUT -d "{\"Name\":\"$2\",\"ID\":\"$3\",\"Tags\":[\"${4:-app}\"]}"
+	defer "curl -s -X PUT http://$(cat "$SCRATCH/$1.agent")/v1/agent/service/deregister/$3"
+	wait_for "api catalog/node/$1 | jq -e '.Services[\"$3\"]'"
+}
+
+test_service_filter_takes_a_name() {
+	begin
+	instance a1 web site.1
+	instance b1 web site.2 blue
+	instance c1 db site-1
+	watch_event named a1 b1 c1
+	run 'pack v1 | st-push --event named --service web | st-status --wait >/dev/null; deployed a1 b1 c1'
+	run 'pack v2 | st-push --event named --service "^web$" --tag blue | st-status --wait >/dev/null; deployed a1 b1 c1'
+	instance c1 web site.3 blue
+	run 'st-push --rollback web | st-status --wait >/dev/null; deployed a1 b1 c1'
+	run 'kv stretcher/v1/web/control/announcement | jq -c .filter'
+
+	pack v3 | st-push >record
+	run 'st-push --event unheard --service site.2 <record >/dev/null'
+	run 'st-push --event unheard --service wbe <record >/dev/null'
+	instance a1 cache "$(printf '%0400d' 0)"
+	run 'st-push --event unheard --service cache <record >/dev/null'
+	instance c1 db site.1
+	run 'st-push --event unheard --service web <record >/dev/null'
+}
+
 test_key_with_event() {
 	begin a1 b1 c1
 	watch_key a1 c1

@@ -142,11 +142,12 @@ test_no_secret_in_consul() {
 	consul kv get -recurse stretcher/ >seen
 	pack v3 | st-push >stored
 	rm store/*.tar.gz
-	echo "${TO/\?/latest.yml?}" | st-push --key deploy/web
+	run 'echo "${TO/\?/latest.yml?}" | st-push --key deploy/web >refused'
+	echo "${TO/\?/latest.yml?}" | st-push --key deploy/web --allow-missing
 	await_states a1=failed b1=failed
 	consul kv get -recurse stretcher/ >>seen
 	run 'st-status web'
-	run 'grep -c xxxxx seen; grep hush seen record'
+	run 'grep -c xxxxx seen; grep hush seen record refused'
 	run 'st-push --rollback web >/dev/null'
 	run 'st-push --key deploy/web <record >/dev/null'
 }
@@ -184,6 +185,7 @@ test_rollback_keeps_what_later_releases_exclude() {
 
 test_status_with_an_app_still_waits_for_the_pipeline() {
 	begin a1 b1
+	scrub '^! st-status: waiting for .*\n' '' # only a slow machine gets that far
 	everywhere v1
 	run '{ sleep 0.5; pack v2; } | st-push --key deploy/web 2>/dev/null | st-status web --wait --timeout 0.1 >/dev/null'
 	run 'st-status web --wait <v1.record >/dev/null'
@@ -205,6 +207,146 @@ test_another_key_than_last_time_is_pointed_out() {
 	begin a1 b1
 	everywhere v1
 	run 'pack v2 | st-push --key deploy/wbe | st-status --wait --timeout 0.1 >/dev/null'
+}
+
+# by_hand NAME SRC: writes a manifest of app web, as one would without st-pack.
+by_hand() { printf 'app: web\nsrc: %s\nchecksum: %064d\ndest: /srv/web\n' "$2" 1 >"$1.yml"; }
+
+# announce NAME [FLAG...]: gives st-push the file NAME.yml, from the server at $FROM or else as a file.
+announce() { echo "${FROM:-file://$WORK}/$1.yml" | st-push --key deploy/web "${@:2}" >/dev/null; }
+
+test_missing_archive() {
+	begin a1
+	start_http .
+	: >empty.tar
+	by_hand file "file://$WORK/none.tar"
+	by_hand empty "$HTTP_URL/empty.tar"
+	by_hand http "$HTTP_URL/none.tar"
+	run 'announce file'
+	run 'announce empty'
+	run 'announce http --event deploy'
+	run 'pack v1 >/dev/null; st-pack v1 --manifest v1.yml --to file://$WORK/store/ --url $HTTP_URL/stroe/ 2>/dev/null |
+		st-push --key deploy/web >/dev/null'
+	run 'consul kv get -keys; api event/list?name=deploy | jq "map(select(.Payload | @base64d | test(\"/http.yml\")))"'
+	run 'announce http --allow-missing'
+	by_hand late "$HTTP_URL/fault/404,ok/late.yml"
+	run 'announce late --retry 1 --retry-wait 0.1'
+	run 'grep -e late.yml -e HEAD.*tar "$HTTP_LOG"'
+}
+
+test_archive_that_only_the_hosts_can_judge() {
+	begin a1
+	start_http .
+	by_hand denied "$HTTP_URL/fault/403/web.tar"
+	by_hand unreachable http://127.0.0.1:1/web.tar
+	by_hand variable "'{{ must_env \"MIRROR\" }}/web.tar'"
+	by_hand mounted "file://$WORK/mnt/web.tar"
+	run 'announce denied'
+	run 'announce unreachable'
+	run 'announce variable'
+	run 'FROM=$HTTP_URL announce mounted'
+	make_build v1
+	run 'st-pack v1 --manifest v1.yml --to $HTTP_URL/ --url file://$WORK/mnt/ 2>/dev/null | st-push --key deploy/web >/dev/null'
+}
+
+test_missing_signature_or_index() {
+	need minisign
+	begin a1
+	minisign -GW -p key.pub -s key.sec
+	scrub '-[0-9A-F]{16}\.' '-<key>.'
+	make_build v1
+	st-pack v1 --manifest v1.yml --to "file://$WORK/store/" --secret-key key.sec | st-push >record
+	rm store/*.tar.gz.*
+	run 'st-push --key deploy/web <record >/dev/null'
+	rm store/*.minisig
+	run 'st-push --key deploy/web <record >/dev/null'
+}
+
+test_rollback_and_resume_need_the_archive() {
+	begin a1 b1
+	everywhere v1
+	pack v2 'rollout: {max_unavailable: 1}' | st-push --key deploy/web
+	st-push --halt web
+	rm store/*.tar.gz
+	kv stretcher/v1/web/control/announcement >before
+	run 'st-push --resume web >/dev/null'
+	run 'st-push --rollback web >/dev/null'
+	run 'kv stretcher/v1/web/control/announcement | cmp - before'
+	watch_key a1 b1
+	run 'st-push --rollback web --allow-missing | st-status --wait >/dev/null; deployed a1 b1'
+}
+
+test_rollback_to_a_release_with_a_variable_src() {
+	begin a1
+	pack v1 | st-push
+	sed 's|^src: .*/store/\([^"]*\).*|src: file://{{ must_env "HOST_DIR" }}/../store/\1|' store/latest.yml >variable.yml
+	announce variable
+	hear a1
+	pack v2 | st-push --key deploy/web
+	hear a1
+	run 'st-push --rollback web >/dev/null'
+	hear a1
+	run 'deployed a1'
+}
+
+test_rollback_from_commands_leaves_the_files_that_are_live() {
+	begin a1
+	pack v1 | st-push --key deploy/web && hear a1
+	pack v2 | st-push --key deploy/web && hear a1
+	printf 'app: web\ncommands: {post: ["true"]}\n' >commands.yml
+	announce commands && hear a1
+	run 'st-push --rollback web >/dev/null'
+	hear a1
+	run 'deployed a1'
+}
+
+# pack_api NAME: prints st-pack's record of a build of app api.
+pack_api() {
+	make_build "$1"
+	sed -i 's/^app: web/app: api/' "$1.yml"
+	st-pack "$1" --manifest "$1.yml" --to "file://$WORK/api/" 2>/dev/null
+}
+
+test_key_of_another_app() {
+	begin a1 b1
+	everywhere v1
+	pack_api api1 >api.record
+	run 'st-push --key deploy/web <api.record | jq -c "{status, announcement}"'
+	run 'ls api; consul kv get -keys stretcher/v1/; kv deploy/web'
+	st-push --key deploy/api <api.record
+	run 'st-push --key deploy/web --reuse-key <api.record >/dev/null'
+	run 'pack_api api2 | st-push --key deploy/web >/dev/null'
+	run 'st-push --key deploy/web <v1.record >/dev/null'
+}
+
+test_key_that_was_written_by_hand() {
+	begin a1 b1
+	pack v1 | st-push >record
+	pack_api api1 | st-push >api.record
+	consul kv put deploy/web "$(jq -r .manifest_url record)"
+	run 'st-push --key deploy/web <api.record >/dev/null'
+
+	# The header is for this release's server alone, so the other one refuses.
+	start_http .
+	consul kv put deploy/other "$HTTP_URL/fault/auth/store/latest.yml"
+	run 'st-push --key deploy/other --header "Authorization: secret" <api.record >/dev/null'
+
+	# A slip with consul kv put does not keep the key's own app from repairing it.
+	st-push --key deploy/web <record
+	consul kv put deploy/web "$(jq -r .manifest_url api.record)"
+	hear a1
+	run 'st-push --key deploy/web <api.record >/dev/null'
+	run 'st-push --key deploy/web <record >/dev/null'
+
+	printf 'commands: {post: ["true"]}\n' >no-app.yml
+	run 'announce no-app'
+}
+
+test_event_of_another_app() {
+	begin a1
+	pack v1 | st-push --event shared
+	run 'pack v2 | st-push --event shared >/dev/null'
+	run 'pack_api api1 | st-push --event shared >/dev/null'
 }
 
 run_tests

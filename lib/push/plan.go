@@ -18,9 +18,10 @@ type plan struct {
 	consul *consul.Client
 	app    board.App // without a name if the manifest has no app
 	next   fleet.Announcement
+	needed []download // still to be checked, after the upload
 }
 
-// prepare checks the URL, the manifest and, for a rollout, the fleet.
+// prepare checks the URL, the manifest, the key and the event and, for a rollout, the fleet.
 func (ps *pusher) prepare(ctx context.Context) (*plan, error) {
 	if err := ps.checkURL(); err != nil {
 		return nil, err
@@ -33,7 +34,14 @@ func (ps *pusher) prepare(ctx context.Context) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{consul: client, app: board.On(client, m.App), next: ps.announcementOf(m)}
+	app := board.On(client, m.App)
+	if err := ps.checkOwners(ctx, app); err != nil {
+		return nil, err
+	}
+	if err := ps.widenService(ctx, client); err != nil {
+		return nil, err
+	}
+	p := &plan{consul: client, app: app, next: ps.announcementOf(m), needed: ps.downloadsOf(m)}
 	return p, ps.checkPopulation(ctx, p.app, m.Rollout)
 }
 
@@ -60,7 +68,8 @@ func (ps *pusher) event() consul.Event {
 
 func (ps *pusher) errTooLong() error {
 	err := fmt.Errorf("the manifest's URL, at %d bytes, is too long for a Consul event", len(ps.rec.ManifestURL))
-	return hint.With(err, "an event holds at most 380 bytes with its name and filters; announce with --key instead")
+	return hint.With(err, "an event holds a URL of 300 bytes at most from Consul 1.21 on, "+
+		"and on any version 380 bytes with its name and filters; announce with --key instead")
 }
 
 // loadManifest also sets the record's release, or checks it if that is set.
@@ -83,6 +92,9 @@ func (ps *pusher) loadManifest(ctx context.Context) (*job.Manifest, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("manifest %s: %w", ps.rec.ManifestURL, err)
+	}
+	if m.Src == "" && manifest.HasVariableSrc(data) {
+		ps.log.Warnf("cannot tell whether the archive exists: src depends on a variable, so only the hosts know it")
 	}
 	return m, nil
 }

@@ -28,13 +28,16 @@ type Options struct {
 	Key     string `placeholder:"KEY" help:"Write the manifest's URL to this Consul key, which also reaches new and restarted hosts."`
 	Event   string `placeholder:"NAME" help:"Fire a Consul event of this name."`
 	Node    string `placeholder:"REGEXP" help:"Only nodes whose name matches get the event."`
-	Service string `placeholder:"REGEXP" help:"Only nodes with a service whose name matches get the event."`
+	Service string `placeholder:"REGEXP" help:"Only nodes with a service whose name or ID matches get the event."`
 	Tag     string `placeholder:"REGEXP" help:"With --service, only nodes where that has a matching tag."`
 
-	AllowEmpty bool   `help:"Announce a rollout although its service has no instance yet."`
-	Rollback   string `xor:"action" env:"-" placeholder:"APP" help:"Announce the last earlier release that reached every host. Reads no stdin."`
-	Halt       string `xor:"action" env:"-" placeholder:"APP" help:"Stop the rollout: no further host starts. Reads no stdin."`
-	Resume     string `xor:"action" env:"-" placeholder:"APP" help:"Announce the rollout's release again, for the hosts that lack it. Reads no stdin."`
+	AllowEmpty   bool `help:"Announce a rollout although its service has no instance yet."`
+	AllowMissing bool `help:"Announce a release although its archive or signature is not found."`
+	ReuseKey     bool `env:"-" help:"Announce by a key that belongs to another app, and so take it over."`
+
+	Rollback string `xor:"action" env:"-" placeholder:"APP" help:"Announce the last earlier release that no host failed on. Reads no stdin."`
+	Halt     string `xor:"action" env:"-" placeholder:"APP" help:"Stop the rollout: no further host starts. Reads no stdin."`
+	Resume   string `xor:"action" env:"-" placeholder:"APP" help:"Announce the rollout's release again, for the hosts that lack it. Reads no stdin."`
 }
 
 // Validate is called by kong.
@@ -79,6 +82,7 @@ func Run(ctx context.Context, p cli.Process, o Options) int {
 		return cli.ExitUsage
 	}
 	ps := &pusher{Options: o, process: p, log: log, client: client, rec: record.NewRecord()}
+	stdout := startRecordEarly(ctx, p.Stdout)
 	switch {
 	case o.Halt != "":
 		err = ps.halt(ctx)
@@ -96,10 +100,10 @@ func Run(ctx context.Context, p cli.Process, o Options) int {
 	for i, upload := range ps.rec.Uploads {
 		ps.rec.Uploads[i].URL = redact.URL(upload.URL)
 	}
-	return record.Finish(p.Stdout, log, ps.rec)
+	return record.Finish(stdout(), log, ps.rec)
 }
 
-// push refuses a release that must not be announced before it uploads anything.
+// push refuses a release that must not be announced before it uploads anything, as far as that can be known.
 func (ps *pusher) push(ctx context.Context) error {
 	if err := ps.readInput(ctx); err != nil || ps.rec.Status != job.Pending {
 		return err
@@ -116,12 +120,16 @@ func (ps *pusher) push(ctx context.Context) error {
 			return err
 		}
 	}
+	uploads := ps.rec.Uploads
 	if err := ps.upload(ctx); err != nil {
 		return err
 	}
 	if !announcing {
 		ps.log.Infof("release %s is at %s; it was not announced", ps.rec.Release, ps.rec.ManifestURL)
 		return nil
+	}
+	if err := ps.checkStored(ctx, plan.needed, uploads); err != nil {
+		return err
 	}
 	return ps.announce(ctx, plan)
 }

@@ -1,7 +1,6 @@
 package push
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/internal/fleet/board"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/internal/release/trust"
@@ -25,18 +25,33 @@ func (ps *pusher) rollback(ctx context.Context) error {
 		return err
 	}
 	an := v.Announcement
-	target, found := ps.pick(ctx, v.RollbackCandidates(proven))
+	candidates := v.RollbackCandidates(proven)
+	target, found := ps.pick(ctx, candidates)
 	if !found {
 		return hint.With(fmt.Errorf("no release of app %s before %s is known to be good", app.Name, an.Release),
 			"give st-push the URL of the manifest to go back to")
 	}
 	ps.log.Infof("going back from release %s to %s", an.Release, target.Release)
 	for _, past := range an.Between(target.Release) {
-		ps.log.Infof("passed over release %s: %s", past.Release, cmp.Or(past.Doubt, "it is not known to be good"))
+		ps.log.Infof("passed over release %s: %s", past.Release, whyPassedOver(v, past, proven, candidates))
 	}
 	age := max(time.Since(target.Time), time.Second) // another host's clock may be ahead
 	ps.log.Infof("release %s was deployed %s", target.Release, humanize.Time(time.Now().Add(-age)))
 	return ps.announceAgain(ctx, an, repeat{release: target.Release, url: target.ManifestURL, rollback: true})
+}
+
+func whyPassedOver(v *board.View, past fleet.Identity, proven, candidates []board.Proven) string {
+	same := func(p board.Proven) bool { return p.Release == past.Release }
+	switch {
+	case past.Doubt != "":
+		return past.Doubt
+	case slices.ContainsFunc(candidates, same): // pick has no other reason
+		return fleet.OnlyCommands
+	case v.CommandsOnly() && slices.ContainsFunc(proven, same):
+		return "its files are the ones that the hosts have now"
+	default:
+		return "it is not known to be good"
+	}
 }
 
 // pick returns the newest candidate that has files. 1.0.0 also listed releases with only commands.
@@ -59,5 +74,5 @@ func (ps *pusher) hasOnlyCommands(ctx context.Context, p board.Proven) bool {
 		return false
 	}
 	m, _, err := manifest.Preview(data)
-	return err == nil && m.Src == ""
+	return err == nil && m.Src == "" && !manifest.HasVariableSrc(data)
 }

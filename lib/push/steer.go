@@ -83,7 +83,8 @@ func (ps *pusher) announceAgain(ctx context.Context, last *fleet.Announcement, r
 				ps.Key = t.Name
 			}
 			if t.Source == job.ConsulEvent {
-				ps.Event, ps.Node, ps.Service, ps.Tag = t.Name, last.Filter.Node, last.Filter.Service, last.Filter.Tag
+				ps.Event, ps.Node, ps.Tag = t.Name, last.Filter.Node, last.Filter.Tag
+				ps.Service = withoutIDs(last.Filter.Service)
 			}
 		}
 	}
@@ -93,6 +94,9 @@ func (ps *pusher) announceAgain(ctx context.Context, last *fleet.Announcement, r
 	}
 	p, err := ps.prepare(ctx)
 	if err != nil {
+		return err
+	}
+	if err := ps.checkStored(ctx, p.needed, nil); err != nil {
 		return err
 	}
 	p.next.Resume, p.next.Rollback = r.resume, r.rollback

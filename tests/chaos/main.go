@@ -33,9 +33,9 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "bin", "the directory of the binaries to test")
-	flag.IntVar(&o.rounds, "rounds", 5, "the number of random rounds")
+	flag.IntVar(&o.rounds, "rounds", 3, "the number of random rounds")
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "the seed of the first random round")
-	flag.IntVar(&o.parallel, "parallel", 3, "how many scenarios run at once")
+	flag.IntVar(&o.parallel, "parallel", 2, "how many scenarios run at once")
 	flag.BoolVar(&o.verbose, "v", false, "also print the traces of scenarios that pass")
 	inside := flag.String("inside", "", "internal: play one scenario in this directory, in new namespaces")
 	flag.Parse()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/cli"
@@ -26,6 +27,9 @@ type Options struct {
 	cli.CommonFlags
 	cli.SourceFlags
 	cli.FetchFlags
+
+	// NoStandIn is set by stretcher for the pass that follows a stand-in, which is a proven release for a new host.
+	NoStandIn bool `hidden:"" env:"-" help:"Keep to the announced release while it is with its canaries."`
 }
 
 // Run reads an event from stdin, prints a job record, and returns the exit code.
@@ -52,10 +56,14 @@ type fetcher struct {
 	policy   *trust.Policy
 	maxDelay time.Duration
 	app      string // the only one that this host deploys, if set
+
+	noStandIn bool
 }
 
 func newFetcher(p cli.Process, options Options, log *logging.Logger) (*fetcher, error) {
-	if options.App != "" && !manifest.ValidApp(options.App) {
+	// An empty name, as --app "$UNSET" gives, must not turn the check off.
+	given := options.App != "" || slices.Contains(p.Flags, "--app=")
+	if given && !manifest.ValidApp(options.App) {
 		return nil, fmt.Errorf("--app: %q is not the name of an app", options.App)
 	}
 	policy, err := trust.New(options.Allow, options.PublicKey)
@@ -66,7 +74,7 @@ func newFetcher(p cli.Process, options Options, log *logging.Logger) (*fetcher, 
 	if err != nil {
 		return nil, err
 	}
-	return &fetcher{p, log, client, policy, time.Duration(options.RandomDelay), options.App}, nil
+	return &fetcher{p, log, client, policy, time.Duration(options.RandomDelay), options.App, options.NoStandIn}, nil
 }
 
 // fetch fills in rec. The manifest goes in last: a record that fails here must run no hook.

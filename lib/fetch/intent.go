@@ -38,9 +38,10 @@ func (f *fetcher) readIntent(ctx context.Context, rec *job.Record, m *job.Manife
 	rec.Rollback = rec.Rollback || intent.Rollback
 
 	var candidates []board.Proven
-	if m.Src == "" {
+	switch {
+	case m.Src == "":
 		candidates, _ = board.On(client, m.App).Proven(limited)
-	} else {
+	case intent.Halted || !f.noStandIn:
 		candidates = intent.StandIns
 	}
 	other, err := f.newestWithFiles(ctx, candidates)
@@ -92,6 +93,11 @@ func (f *fetcher) standIn(rec *job.Record, asked *job.Manifest, other *loaded, i
 	case asked.Src == "":
 		f.log.Warnf("release %s has only commands, so this empty host first takes %s", rec.Release, other.Release)
 		rec.Again = job.AgainNow
+	case other.Release == rec.Release:
+		f.log.Infof("release %s has been proven before, so this new host takes it at once", rec.Release)
+		if !intent.Halted {
+			rec.Again = job.AgainLater
+		}
 	case intent.Halted:
 		f.log.Warnf("release %s is halted, so this empty host takes %s, the last that completed",
 			rec.Release, other.Release)

@@ -26,8 +26,9 @@ func runPasses(ctx context.Context, p cli.Process, o Options, log *logging.Logge
 		record.Fail(rec, log, err)
 		return conclude(p, o, log, rec, cli.ExitFailed)
 	}
+	var fetchArgs []string
 	for pass := 1; ; pass++ {
-		rec, code := run(ctx, p, o, log)
+		rec, code := run(ctx, p, o, log, fetchArgs)
 		if rec == nil {
 			return code
 		}
@@ -40,7 +41,9 @@ func runPasses(ctx context.Context, p cli.Process, o Options, log *logging.Logge
 		}
 		if rec.Again == job.AgainLater {
 			conclude(p, o, log, rec, code)
+			fetchArgs = []string{"--no-stand-in"} // a host whose stand-in has failed still looks new
 		}
+		log.Infof("handling the same trigger again")
 		p.Stdin = bytes.NewReader(input())
 	}
 }

@@ -58,9 +58,9 @@ type child struct {
 	stdout bytes.Buffer
 }
 
-func start(p cli.Process, o Options) ([]*child, error) {
+func start(p cli.Process, o Options, fetchArgs []string) ([]*child, error) {
 	children := []*child{
-		newChild(p, "st-fetch", flagsFor[fetchFlags](p.Flags)),
+		newChild(p, "st-fetch", append(flagsFor[fetchFlags](p.Flags), fetchArgs...)),
 		newChild(p, "st-verify", flagsFor[verifyFlags](p.Flags)),
 		newChild(p, "st-apply", flagsFor[applyFlags](p.Flags)),
 	}

@@ -37,9 +37,9 @@ func Run(ctx context.Context, p cli.Process, o Options) int {
 }
 
 // run returns the final record, or nil after a usage error, and the exit code.
-func run(ctx context.Context, p cli.Process, o Options, log *logging.Logger) (*job.Record, int) {
+func run(ctx context.Context, p cli.Process, o Options, log *logging.Logger, fetchArgs []string) (*job.Record, int) {
 	// All start at once, so that each is ready by the time its record comes.
-	children, err := start(p, o)
+	children, err := start(p, o, fetchArgs)
 	if err != nil {
 		rec := record.NewRecord()
 		record.Fail(rec, log, err)
@@ -47,7 +47,7 @@ func run(ctx context.Context, p cli.Process, o Options, log *logging.Logger) (*j
 	}
 	defer context.AfterFunc(ctx, func() { forward(context.Cause(ctx), children) })()
 
-	rec, code := record.NewRecord(), 0
+	rec, code, standIn := record.NewRecord(), 0, false
 	for i, c := range children {
 		if i > 0 {
 			c.feed(rec)
@@ -68,6 +68,11 @@ func run(ctx context.Context, p cli.Process, o Options, log *logging.Logger) (*j
 		default:
 			rec = next
 		}
+		standIn = standIn || rec.Again == job.AgainLater
+	}
+	// Whatever has become of a stand-in, the watch will not fire again for the announced release.
+	if standIn && isHandler(p) && ctx.Err() == nil && rec.Status != job.Planned {
+		rec.Again = job.AgainLater
 	}
 	if code != cli.ExitOK {
 		code = cli.ExitFailed

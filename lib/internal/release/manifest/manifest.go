@@ -29,13 +29,12 @@ var checksumLine = regexp.MustCompile(`(?im)checksum\W*:.*`)
 // The release's id is that of the text, so two builds can then share it. m is what Parse made of data.
 func VaryingArchive(data []byte, m *job.Manifest) string {
 	text, _ := decodeText(data)
-	lines := checksumLine.FindAllString(string(text), -1)
-	literal := strings.Contains(strings.ToLower(string(text)), m.Checksum)
-	chosen := len(lines) > 1 || len(lines) == 1 && strings.Contains(lines[0], "{{")
-	if strings.Contains(string(text), "{{") && (!literal || chosen) {
-		return m.ArchiveID()
+	lines := checksumLine.FindAllString(strings.ToLower(text), -1)
+	literal := len(lines) == 1 && strings.Contains(lines[0], m.Checksum) && !strings.Contains(lines[0], "{{")
+	if literal || !strings.Contains(text, "{{") {
+		return ""
 	}
-	return ""
+	return m.ArchiveID()
 }
 
 // Parse reads, expands and validates a manifest, and fills in its defaults.

@@ -46,7 +46,7 @@ func parsePrefix(raw string) (place, error) {
 	if strings.ContainsAny(base, "?#*") {
 		return place{}, hint.With(errors.New("has a wildcard, a query or a fragment"), fix)
 	}
-	if u, err := url.Parse(base); err == nil && u.User != nil {
+	if strings.Contains(location.Split(base).Host, "@") {
 		return place{}, hint.With(errors.New("has credentials, which are not compared"), fix)
 	}
 	// A prefix is good if a file directly below it has a good URL.

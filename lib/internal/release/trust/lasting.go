@@ -18,7 +18,7 @@ func LastingURL(ctx context.Context, reader Reader, release, url string) string 
 	}
 	own := folder + "/" + manifest.Name(release)
 	var signature minisign.Signature
-	text, err := reader.ReadAll(ctx, url+".minisig", manifest.MaxSize)
+	text, err := readSignature(ctx, reader, url)
 	if err == nil && signature.UnmarshalText(text) == nil {
 		own = folder + "/" + manifest.SignedName(release, signature.KeyID)
 	}

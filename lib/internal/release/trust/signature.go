@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"aead.dev/minisign"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/text"
 	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
 
@@ -33,7 +33,7 @@ func (p *Policy) CheckSignature(ctx context.Context, from Reader, url string, da
 		return nil
 	}
 	const fix = "sign it with minisign -Sm MANIFEST, and publish MANIFEST.minisig beside it"
-	text, err := from.ReadAll(ctx, SignatureURL(url), maxFile)
+	file, err := readSignature(ctx, from, url)
 	if err != nil {
 		err = fmt.Errorf("no signature: %w", err)
 		if hint.Of(err) == "" && ctx.Err() == nil {
@@ -41,14 +41,13 @@ func (p *Policy) CheckSignature(ctx context.Context, from Reader, url string, da
 		}
 		return err
 	}
-	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
 	var signature minisign.Signature
-	if signature.UnmarshalText(text) != nil {
+	if signature.UnmarshalText(file) != nil {
 		return hint.With(errors.New("its .minisig file is not a minisign signature"), fix)
 	}
 	known := false
 	for _, key := range p.keys {
-		if minisign.Verify(key, data, text) {
+		if minisign.Verify(key, data, file) {
 			return nil
 		}
 		known = known || key.ID() == signature.KeyID
@@ -61,6 +60,16 @@ func (p *Policy) CheckSignature(ctx context.Context, from Reader, url string, da
 		"the manifest or its signature changed after signing; publish both again")
 }
 
+// readSignature returns a manifest's signature file as UTF-8.
+func readSignature(ctx context.Context, from Reader, manifestURL string) ([]byte, error) {
+	data, err := from.ReadAll(ctx, SignatureURL(manifestURL), maxFile)
+	if err != nil {
+		return nil, err
+	}
+	decoded, err := text.Decode(data)
+	return []byte(strings.TrimSpace(decoded)), err
+}
+
 // SignatureURL returns where the signature of a manifest is kept.
 func SignatureURL(manifestURL string) string { return location.Beside(manifestURL, ".minisig") }
 
@@ -71,10 +80,10 @@ func loadKeys(list string) ([]minisign.PublicKey, error) {
 		return []minisign.PublicKey{key}, nil
 	}
 	var keys []minisign.PublicKey
-	for text := range strings.SplitSeq(list, ",") {
-		key, ok := parseKey(text)
+	for item := range strings.SplitSeq(list, ",") {
+		key, ok := parseKey(item)
 		if !ok {
-			name := strings.TrimSpace(text)
+			name := strings.TrimSpace(item)
 			content, err := readKeyFile(name)
 			if err != nil {
 				if len(name) >= secretKeyLength { // it may be a secret key, given by mistake
@@ -93,13 +102,14 @@ func loadKeys(list string) ([]minisign.PublicKey, error) {
 	return keys, nil
 }
 
-func parseKey(text string) (key minisign.PublicKey, ok bool) {
-	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
-	if strings.HasPrefix(text, "untrusted comment:") {
-		_, text, _ = strings.Cut(text, "\n")
+func parseKey(content string) (key minisign.PublicKey, ok bool) {
+	line, _ := text.Decode([]byte(content)) // what cannot be decoded is no key
+	line = strings.TrimSpace(line)
+	if strings.HasPrefix(line, "untrusted comment:") {
+		_, line, _ = strings.Cut(line, "\n")
 	}
 	// The library would read the first line and ignore a second key.
-	ok = len(strings.Fields(text)) == 1 && key.UnmarshalText([]byte(strings.TrimSpace(text))) == nil
+	ok = len(strings.Fields(line)) == 1 && key.UnmarshalText([]byte(strings.TrimSpace(line))) == nil
 	return key, ok
 }
 

@@ -37,6 +37,13 @@ linters:
               desc: only lib/spread imports Kubernetes
             - pkg: sigs.k8s.io
               desc: only lib/spread imports Kubernetes
+        store:
+          files:
+            - "**/lib/{apply,cli,history,pipeline,spread,status}/**"
+            - "**/lib/internal/{archive,command,fleet,host}/**"
+          deny:
+            - pkg: github.com/stretcher/stretcher/lib/internal/store$
+              desc: the store links the cloud SDKs, which st-apply, st-spread and stretcher do without
         cloud:
           files: ["$all", "!**/lib/internal/store/**"]
           deny:

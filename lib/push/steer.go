@@ -41,7 +41,7 @@ func (ps *pusher) halt(ctx context.Context) error {
 		return hint.With(fmt.Errorf("release %s has no rollout, so its hosts wait for nothing", an.Release),
 			"go back with st-push --rollback %s", app.Name)
 	}
-	if v.Outcome("").Finished() {
+	if v.Outcome("").AllUpdated() {
 		return hint.With(fmt.Errorf("the rollout of release %s has finished, so there is nothing to halt", an.Release),
 			"go back with st-push --rollback %s", app.Name)
 	}

@@ -47,7 +47,7 @@ const (
 
 func (v *View) admit(d *Decision) {
 	room, canaries, anyHealthy := v.capacity(""), v.canaries(), v.anyHealthy()
-	unproven := v.Announcement.Unproven()
+	unproven := v.Announcement.CanariesOnly()
 	d.Baking = unproven && canaries.baking()
 	full := false
 	for _, h := range v.queue() {

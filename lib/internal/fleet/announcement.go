@@ -31,8 +31,8 @@ type Announcement struct {
 	Version uint64 `json:"-"` // and at its last change
 }
 
-// Unproven reports whether only canaries may have the release yet.
-func (an *Announcement) Unproven() bool {
+// CanariesOnly reports whether only canaries may have the release yet.
+func (an *Announcement) CanariesOnly() bool {
 	return an.Rollout != nil && an.Rollout.Canary > 0 && !an.Baked
 }
 

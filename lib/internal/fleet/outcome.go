@@ -30,7 +30,8 @@ type Outcome struct {
 }
 
 // Outcome judges the announcement with this ID, or the current one if id is empty.
-// It is the only place that decides whether a release is complete or halted.
+// It is the only place that decides whether a release is complete. Whether it is halted comes from
+// Decide, and a host that finds so records that in the announcement, for the waiters to see.
 func (v *View) Outcome(id string) Outcome {
 	an := cmp.Or(v.Announcement, new(Announcement))
 	o := Outcome{Standings: v.standings()}
@@ -95,8 +96,8 @@ func (o Outcome) Hosts(match func(Standing) bool) []string {
 	return names
 }
 
-// Finished reports whether every host that is awaited has deployed the release, healthy or not.
-func (o Outcome) Finished() bool { return o.Expected > 0 && o.Updated == o.Expected }
+// AllUpdated reports whether every host that is awaited has deployed the release, healthy or not.
+func (o Outcome) AllUpdated() bool { return o.Expected > 0 && o.Updated == o.Expected }
 
 // Everywhere reports whether the release is complete, and no filter has kept it from a live host.
 func (o Outcome) Everywhere() bool {

@@ -12,7 +12,7 @@ func (v *View) Objection(node string, drained bool) string {
 	switch {
 	case h.Dead:
 		return waitDead
-	case v.Announcement.Unproven() && !r.Canary:
+	case v.Announcement.CanariesOnly() && !r.Canary:
 		return waitCanaries
 	case serving && r.Excused:
 		return "it has recovered since it got its slot"

@@ -39,7 +39,7 @@ func (v *View) Doubt() string {
 		return "no host deployed it"
 	case !slices.ContainsFunc(o.Standings, serves):
 		return "no host was healthy on it"
-	case an.Unproven() && slices.ContainsFunc(o.Standings, waits):
+	case an.CanariesOnly() && slices.ContainsFunc(o.Standings, waits):
 		return "its canaries had not finished their bake"
 	default:
 		return ""

@@ -49,7 +49,7 @@ type Check struct {
 	Status   string
 	Notes    string // for a maintenance mode, its reason
 
-	// How often it runs, and how long one run may take. Zero if the agent does not say.
+	// How often it runs, and how long one run may take. Zero if that is not known, or has no limit.
 	Interval, Timeout time.Duration
 }
 

@@ -60,7 +60,7 @@ func (v *View) LastProgress() time.Time {
 // HoldsBackNewcomers reports whether a host that is no instance must wait for the canaries.
 // With no instance at all there can be no canary, and the first host has to go.
 func (v *View) HoldsBackNewcomers() bool {
-	return v.Announcement.Unproven() && len(v.Hosts) > 0 && v.Outcome("").Verdict != Complete
+	return v.Announcement.CanariesOnly() && len(v.Hosts) > 0 && v.Outcome("").Verdict != Complete
 }
 
 // Host returns a node's entry in the registry, if it is an instance.

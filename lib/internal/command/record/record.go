@@ -14,6 +14,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/command/text"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -54,7 +55,11 @@ var ErrNoRecord = errors.New("stdin is not a job record")
 
 // Decode reads the one record in data.
 func Decode(data []byte) (*job.Record, error) {
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
+	decoded, err := text.Decode(data)
+	if err != nil {
+		return nil, ErrNoRecord
+	}
+	data = bytes.TrimSpace([]byte(decoded))
 	if len(data) == 0 {
 		return nil, hint.With(errors.New("no input on stdin"),
 			"the stage before this one printed no record; see its log")

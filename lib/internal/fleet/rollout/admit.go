@@ -2,8 +2,6 @@ package rollout
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -32,49 +30,16 @@ func (p *Participant) Admit(ctx context.Context, first Step, recheck func() erro
 	ctx, stop := untilYield(ctx, p.Yield)
 	defer stop()
 	if len(p.service.instances) == 0 {
-		if err := p.awaitProof(ctx, recheck); err != nil || len(p.service.instances) == 0 {
+		if err := p.newQueue().awaitProof(ctx, p.service, recheck); err != nil {
 			return err
 		}
 	}
-	p.slot = &slot{queue: p.newQueue(), service: p.service}
-	for {
-		err := p.tryAdmit(ctx, first, recheck)
-		refusal, refused := errors.AsType[objection](err)
-		if !refused {
-			return err
-		}
-		p.Log.Infof("giving back the slot: %s", refusal)
-		if err := p.slot.giveBack(ctx); err != nil {
-			return err
-		}
-	}
-}
-
-func (p *Participant) tryAdmit(ctx context.Context, first Step, recheck func() error) error {
-	if err := p.slot.await(ctx); err != nil {
-		return err
-	}
-	if err := p.drain(ctx); err != nil {
-		return err
-	}
-	if err := recheck(); err != nil {
-		return err
-	}
-	return p.slot.confirm(ctx, fleet.Deploying, first == Commit)
-}
-
-func (p *Participant) drain(ctx context.Context) error {
-	if p.rule.Drain == nil {
+	if len(p.service.instances) == 0 {
+		p.Phase(fleet.Deploying)
 		return nil
 	}
-	if err := p.slot.confirm(ctx, fleet.Draining, false); err != nil {
-		return err
-	}
-	p.Log.Infof("draining for %s", p.rule.Drain)
-	if err := p.service.drain(ctx, p.Record.Release); err != nil {
-		return err
-	}
-	return pause.For(ctx, time.Duration(*p.rule.Drain))
+	p.slot = &slot{queue: p.newQueue(), service: p.service}
+	return p.slot.admit(ctx, first, recheck)
 }
 
 // Continue returns once a host that has run a pre hook may take its next step.
@@ -83,54 +48,6 @@ func (p *Participant) Continue(ctx context.Context, next Step) error {
 		return nil
 	}
 	return p.slot.reconfirm(ctx, next == Commit)
-}
-
-// awaitProof holds back a host that is no instance. It needs no slot, but must not take a
-// release that the canaries have yet to prove. It also returns if the host becomes an instance.
-func (p *Participant) awaitProof(ctx context.Context, recheck func() error) error {
-	q, waited := p.newQueue(), false
-	patience := time.Duration(p.rule.Timeout + p.rule.Bake)
-	var activity uint64
-	for since := time.Now(); time.Since(since) < patience; {
-		if err := recheck(); err != nil {
-			return err
-		}
-		v, readAt, err := q.view(ctx)
-		if err == nil {
-			err = q.persist(ctx, func() error { return p.noticeInstances(ctx) })
-		}
-		if err == nil {
-			err = q.stillRuns(ctx, v)
-		}
-		switch {
-		case err != nil || len(p.service.instances) > 0:
-			return err
-		case !v.HoldsBackNewcomers() && q.isFresh(readAt):
-			p.Log.Infof("no slot is needed: %s is no instance of %s yet", p.service.node, p.service.population)
-			p.Phase(fleet.Deploying)
-			return nil
-		case !v.HoldsBackNewcomers():
-			continue
-		case !waited:
-			p.Log.Infof("waiting for the canaries to prove the release")
-		}
-		if v.Activity() != activity {
-			activity, since = v.Activity(), time.Now()
-		}
-		waited = true
-		v.Wait(ctx, min(patience-time.Since(since), longPoll))
-		_ = pause.For(ctx, time.Duration(len(v.Hosts))*time.Millisecond) // a large fleet changes all the time
-	}
-	return fmt.Errorf("the canaries have made no progress for %s", patience)
-}
-
-// noticeInstances makes a host that has registered since it joined a part of the population.
-func (p *Participant) noticeInstances(ctx context.Context) error {
-	registered, err := p.service.findInstances(ctx)
-	if registered {
-		p.reporter.change(func(r *fleet.Report) { r.Population, r.Excused = p.service.population.String(), false })
-	}
-	return err
 }
 
 // untilYield returns a context that ends when yield, which may be nil, returns an error.

@@ -47,16 +47,16 @@ func (p *Participant) WatchChecks(ctx context.Context) *Checks {
 	if p.slot == nil {
 		return nil
 	}
-	return p.watchChecks(ctx)
+	return p.service.watchChecks(ctx)
 }
 
-func (p *Participant) watchChecks(ctx context.Context) *Checks {
+func (s *service) watchChecks(ctx context.Context) *Checks {
 	w := &Checks{
-		service: p.service, limit: defaultLimit, start: time.Now(),
+		service: s, limit: defaultLimit, start: time.Now(),
 		first: map[string]string{}, ran: map[string]time.Time{}, failed: map[string]bool{},
 	}
-	if h := p.Record.Manifest.Health; h != nil {
-		w.limit = time.Duration(h.Timeout)
+	if s.health != nil {
+		w.limit = time.Duration(s.health.Timeout)
 	}
 	ctx, w.stop = context.WithCancel(ctx)
 	go w.follow(ctx)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
-	"github.com/stretcher/stretcher/lib/job"
 )
 
 // scriptedAgent has the instance web. All its checks pass at first.
@@ -85,9 +84,8 @@ func TestAPassCountsOnlyIfItIsFromAfterTheRestart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				test.agent.start = time.Now()
-				p := &Participant{service: &service{cluster: &test.agent, log: logging.New(io.Discard, "test", "")}}
-				p.Record = &job.Record{Manifest: &job.Manifest{}}
-				checks := p.watchChecks(t.Context())
+				own := &service{cluster: &test.agent, log: logging.New(io.Discard, "test", "")}
+				checks := own.watchChecks(t.Context())
 				defer checks.Close()
 				err := checks.Await(t.Context())
 				if (err == nil) != (test.error == "") || err != nil && !strings.Contains(err.Error(), test.error) {

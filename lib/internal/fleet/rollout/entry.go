@@ -1,7 +1,9 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/fleet"
@@ -17,7 +19,9 @@ type entry struct {
 	id      string              // of the job's announcement
 	current *fleet.Announcement // which may be a newer one
 	before  fleet.Report        // of the last run on this host
-	bare    bool                // this job's trigger has no identity
+	rec     *job.Record
+	host    Host
+	bare    bool // this job's trigger has no identity
 }
 
 func (e entry) isCurrent() bool { return e.current != nil && e.current.ID == e.id }
@@ -37,16 +41,51 @@ func (e entry) deliveredBefore() bool {
 }
 
 // hadTurn reports whether the report of an earlier turn must stand, since it may be a failure that counts.
-func (e entry) hadTurn(host Host) bool {
+func (e entry) hadTurn() bool {
 	b := e.before
-	if !e.isCurrent() || b.Announcement != e.id || b.Phase != fleet.Done || !b.Admitted || host.Empty {
+	if !e.isCurrent() || b.Announcement != e.id || b.Phase != fleet.Done || !b.Admitted || e.host.Empty {
 		return false
 	}
-	return e.current.Halted != "" || b.Status != job.Deployed && e.deliveredBefore() && !host.Forced
+	return e.current.Halted != "" || b.Status != job.Deployed && e.deliveredBefore() && !e.host.Forced
+}
+
+// isRepeat reports whether the announcement has reached this host twice, and the first deploy still stands.
+func (e entry) isRepeat(ctx context.Context) bool {
+	if e.host.Forced || e.before.Status != job.Deployed || !e.deliveredBefore() {
+		return false
+	}
+	return e.hasRelease(ctx, e.bare)
+}
+
+// hasRelease asks the host. A release with only commands leaves nothing there, so then the last report tells.
+func (e entry) hasRelease(ctx context.Context, exactly bool) bool {
+	if e.rec.Manifest.Src == "" {
+		return e.before.Release == e.rec.Release && e.before.Status == job.Deployed
+	}
+	return e.host.Runs(ctx, exactly)
+}
+
+// stillServes reports whether a resumed rollout can leave this host alone. That
+// it once deployed the release is not enough: it must run it, and be healthy, now.
+func (e entry) stillServes(ctx context.Context, s *service) bool {
+	if e.host.Forced || !e.hasRelease(ctx, false) {
+		return false
+	}
+	if len(s.instances) == 0 {
+		return true
+	}
+	checks := s.watchChecks(ctx)
+	defer checks.Close()
+	if checks.await(ctx, 0) != nil {
+		return false
+	}
+	local, err := s.checks(ctx)
+	return err == nil && !slices.ContainsFunc(local, fleet.Check.IsDrain)
 }
 
 // enter finds the job's announcement, and prepares this run's report.
 func (p *Participant) enter(ctx context.Context) (e entry, err error) {
+	e.rec, e.host = p.Record, p.host
 	e.bare = !fleet.Identified(fleet.TriggerOf(p.Record))
 	e.before, err = p.connect(ctx)
 	if err != nil {
@@ -98,14 +137,12 @@ func (p *Participant) connect(ctx context.Context) (fleet.Report, error) {
 	if err != nil {
 		return fleet.Report{}, err
 	}
-	var rule *job.Rollout
-	if m := p.Record.Manifest; m != nil {
-		rule = m.Rollout
-	}
+	m := cmp.Or(p.Record.Manifest, new(job.Manifest))
 	p.app = board.On(cluster, p.App)
-	p.service = &service{cluster: cluster, log: p.Log, node: node, population: fleet.PopulationOf(p.App, rule)}
+	p.service = &service{cluster: cluster, log: p.Log, node: node, health: m.Health}
+	p.service.population = fleet.PopulationOf(p.App, m.Rollout)
 	// Without a rollout, the instances only tell st-status whom to expect.
-	if _, err := p.service.findInstances(ctx); err != nil && rule != nil {
+	if _, err := p.service.findInstances(ctx); err != nil && m.Rollout != nil {
 		return fleet.Report{}, err
 	}
 	return p.app.Report(ctx, node)

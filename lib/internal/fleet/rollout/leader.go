@@ -62,7 +62,7 @@ func (l *leader) decide(ctx context.Context) error {
 	switch {
 	case d.Halt != "":
 		an.Halted = d.Halt
-	case !d.Baking && an.Unproven() && !an.BakeStart.IsZero():
+	case !d.Baking && an.CanariesOnly() && !an.BakeStart.IsZero():
 		an.BakeStart = time.Time{}
 	case len(d.Grants) > 0:
 		return l.grant(ctx, v, d.Grants)

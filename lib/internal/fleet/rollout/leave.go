@@ -53,7 +53,7 @@ func (p *Participant) Leave(ctx context.Context, condition Condition, interrupte
 	}
 	err := p.reporter.finish(ctx, patience)
 	if err == nil && (outcome.Status == job.Deployed || outcome.Failed() || outcome.Crashed) {
-		err = p.conclude(ctx, outcome.Announcement)
+		err = conclude(ctx, p.app, outcome.Announcement)
 	}
 	p.Log.Warn(err)
 }
@@ -80,7 +80,7 @@ func (p *Participant) returnToService(ctx context.Context, condition Condition, 
 // servesAfterFailure waits until the checks have run again, so that they show what the failure has done.
 func (p *Participant) servesAfterFailure(ctx context.Context, condition Condition) bool {
 	p.Phase(fleet.Checking) // carries the failure, so that the fleet halts meanwhile
-	checks := p.watchChecks(ctx)
+	checks := p.service.watchChecks(ctx)
 	defer checks.Close()
 	if condition == Broken {
 		_ = checks.await(ctx, 0) // it is enough that they have run
@@ -91,17 +91,17 @@ func (p *Participant) servesAfterFailure(ctx context.Context, condition Conditio
 
 // conclude records the halt or the completion that this host's outcome has caused,
 // since no other host may be left to do it.
-func (p *Participant) conclude(ctx context.Context, id string) error {
+func conclude(ctx context.Context, app board.App, id string) error {
 	// While there is a leader, a host still waits: nothing is complete, and the leader sees to any halt.
-	if led, err := p.app.HasLeader(ctx); err != nil || led {
+	if led, err := app.HasLeader(ctx); err != nil || led {
 		return err
 	}
-	v, err := p.app.View(ctx, fleet.Population{})
+	v, err := app.View(ctx, fleet.Population{})
 	if err != nil || v.Announcement == nil || v.Announcement.ID != id {
 		return err
 	}
 	if o := v.Outcome(id); o.Verdict == fleet.Halted && v.Announcement.Halted == "" {
-		return p.app.Halt(ctx, id, o.Reason, false)
+		return app.Halt(ctx, id, o.Reason, false)
 	}
-	return p.app.NoteCompletion(ctx, v)
+	return app.NoteCompletion(ctx, v)
 }

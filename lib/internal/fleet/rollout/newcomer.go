@@ -3,7 +3,10 @@ package rollout
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
+	"github.com/stretcher/stretcher/lib/internal/command/pause"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/internal/fleet/board"
 	"github.com/stretcher/stretcher/lib/job"
@@ -89,4 +92,51 @@ func (p *Participant) HasStandIn(ctx context.Context, err error) bool {
 	defer cancel()
 	intent, _ := ReadIntent(ctx, p.service.cluster, p.Record, true)
 	return len(intent.StandIns) > 0
+}
+
+// awaitProof holds back a host that is no instance. It needs no slot, but must not take a
+// release that the canaries have yet to prove. It also returns if the host becomes an instance.
+func (q *queue) awaitProof(ctx context.Context, s *service, recheck func() error) error {
+	waited := false
+	patience := time.Duration(q.rule.Timeout + q.rule.Bake)
+	var activity uint64
+	for since := time.Now(); time.Since(since) < patience; {
+		if err := recheck(); err != nil {
+			return err
+		}
+		v, readAt, err := q.view(ctx)
+		if err == nil {
+			err = q.persist(ctx, func() error { return q.noticeInstances(ctx, s) })
+		}
+		if err == nil {
+			err = q.stillRuns(ctx, v)
+		}
+		switch {
+		case err != nil || len(s.instances) > 0:
+			return err
+		case !v.HoldsBackNewcomers() && q.isFresh(readAt):
+			q.log.Infof("no slot is needed: %s is no instance of %s yet", s.node, s.population)
+			return nil
+		case !v.HoldsBackNewcomers():
+			continue
+		case !waited:
+			q.log.Infof("waiting for the canaries to prove the release")
+		}
+		if v.Activity() != activity {
+			activity, since = v.Activity(), time.Now()
+		}
+		waited = true
+		v.Wait(ctx, min(patience-time.Since(since), longPoll))
+		_ = pause.For(ctx, time.Duration(len(v.Hosts))*time.Millisecond) // a large fleet changes all the time
+	}
+	return fmt.Errorf("the canaries have made no progress for %s", patience)
+}
+
+// noticeInstances makes a host that has registered since it joined a part of the population.
+func (q *queue) noticeInstances(ctx context.Context, s *service) error {
+	registered, err := s.findInstances(ctx)
+	if registered {
+		q.change(func(r *fleet.Report) { r.Population, r.Excused = s.population.String(), false })
+	}
+	return err
 }

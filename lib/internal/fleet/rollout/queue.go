@@ -30,7 +30,7 @@ func (p *Participant) newQueue() *queue {
 	id := p.reporter.current().Announcement
 	return &queue{
 		reporter: p.reporter, rule: p.rule, population: p.service.population,
-		wanted: func(current *fleet.Announcement) error { return p.stillWanted(id, current) },
+		wanted: following{p.App, id, p.host.Empty}.check,
 	}
 }
 

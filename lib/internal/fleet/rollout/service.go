@@ -10,6 +10,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/pause"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
+	"github.com/stretcher/stretcher/lib/job"
 )
 
 // service owns this host's instances of the app: it reads their checks, and drains them.
@@ -18,6 +19,7 @@ type service struct {
 	log        *logging.Logger
 	node       string
 	population fleet.Population
+	health     *job.Health // the manifest's, whose timeout also limits the checks
 
 	instances []string // the IDs of all that this run has seen, sorted
 	drained   []string // those that this run has put in maintenance mode

@@ -31,9 +31,48 @@ func (o objection) Error() string { return string(o) }
 // errLookAgain reports that a confirmation was overtaken by a change, or took too long to count.
 var errLookAgain = errors.New("look again")
 
-func (s *slot) await(ctx context.Context) (err error) {
-	s.lease, err = s.awaitGrant(ctx)
-	return err
+// admit waits for a slot, and for another if the host has to give one back.
+func (s *slot) admit(ctx context.Context, first Step, recheck func() error) error {
+	for {
+		err := s.tryAdmit(ctx, first, recheck)
+		refusal, refused := errors.AsType[objection](err)
+		if !refused {
+			return err
+		}
+		s.log.Infof("giving back the slot: %s", refusal)
+		if err := s.giveBack(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *slot) tryAdmit(ctx context.Context, first Step, recheck func() error) error {
+	lease, err := s.awaitGrant(ctx)
+	if err != nil {
+		return err
+	}
+	s.lease = lease
+	if err := s.drain(ctx); err != nil {
+		return err
+	}
+	if err := recheck(); err != nil {
+		return err
+	}
+	return s.confirm(ctx, fleet.Deploying, first == Commit)
+}
+
+func (s *slot) drain(ctx context.Context) error {
+	if s.rule.Drain == nil {
+		return nil
+	}
+	if err := s.confirm(ctx, fleet.Draining, false); err != nil {
+		return err
+	}
+	s.log.Infof("draining for %s", s.rule.Drain)
+	if err := s.service.drain(ctx, s.current().Release); err != nil {
+		return err
+	}
+	return pause.For(ctx, time.Duration(*s.rule.Drain))
 }
 
 // confirm comes before the first use of the slot, when the host can still turn back.

@@ -100,5 +100,5 @@ func (p *Participant) tell(ctx context.Context, r fleet.Report, proven bool) err
 	if err := p.app.PutReport(ctx, p.service.node, r); err != nil || r.Announcement == "" {
 		return err
 	}
-	return p.conclude(ctx, r.Announcement)
+	return conclude(ctx, p.app, r.Announcement)
 }

@@ -67,7 +67,7 @@ func (s *simulation) push(a *app, r release) {
 }
 
 func (s *simulation) halt(a *app) {
-	if v := s.view(a); !v.Outcome("").Finished() {
+	if v := s.view(a); !v.Outcome("").AllUpdated() {
 		s.step("operator", "halts "+v.Announcement.Release, func() {
 			s.must(s.board(a).Halt(s.t.Context(), v.Announcement.ID, "by the operator", false))
 		})

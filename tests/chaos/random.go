@@ -27,7 +27,7 @@ func randomRound(seed uint64) scenario {
 	return func(w *world) {
 		r := &round{world: w, random: rand.New(rand.NewPCG(seed, 0))}
 		r.rule = release{maxUnavailable: 1 + r.random.IntN(3), maxFailures: r.random.IntN(3)}
-		w.boot(shortTTL)
+		w.boot(shortTTL, r.rule.maxUnavailable)
 		r.latest = w.push(r.newRelease(false))
 		for i := range uint64(movesPerRound) {
 			// Each part has its own numbers, so what one draws does not shift the moves after it.

@@ -19,13 +19,14 @@ func directed() map[string]scenario {
 	return map[string]scenario{
 		"partition-during-bake":   partitionDuringBake,
 		"partition-beside-holder": partitionBesideHolder,
+		"resume-beside-canary":    resumeBesideCanary,
 		"stalled-holder":          stalledHolder,
 	}
 }
 
 // partitionDuringBake has a waiter die and return while the canary bakes. It must wait for the bake.
 func partitionDuringBake(w *world) {
-	w.boot(longTTL)
+	w.boot(longTTL, 2)
 	starting := w.holds.catch(stepStart, 1)
 	v1 := release{name: "v1", maxUnavailable: 2, canary: 1, bake: 30 * time.Second}
 	waiting := w.push(v1)
@@ -43,7 +44,7 @@ func partitionDuringBake(w *world) {
 
 // partitionBesideHolder has a waiter die and return while the other host of its zone is down. It must stay up.
 func partitionBesideHolder(w *world) {
-	w.boot(longTTL)
+	w.boot(longTTL, 2)
 	starting := w.holds.catch(stepStart, 2)
 	waiting := w.push(release{name: "v1", maxUnavailable: 2})
 	holders := w.awaitCaught(starting)
@@ -61,7 +62,7 @@ func partitionBesideHolder(w *world) {
 // stalledHolder stops a holder in its pre hook, until the rollout has halted and been resumed, and
 // another host is down. When the first one continues, it must not restart its app beside that one.
 func stalledHolder(w *world) {
-	w.boot(shortTTL)
+	w.boot(shortTTL, 1)
 	preparing := w.holds.catch(stepPrepare, 1)
 	waiting := w.push(release{name: "v1", maxUnavailable: 1})
 	holder := w.awaitCaught(preparing)[0]
@@ -77,6 +78,22 @@ func stalledHolder(w *world) {
 	w.must(err)
 	w.awaitCaught(starting)
 	wake()
+	time.Sleep(temptation)
+	starting.release()
+	w.expectSuccess(resumed)
+}
+
+// resumeBesideCanary halts and resumes a rollout while its canary is restarting. No second host may join it.
+func resumeBesideCanary(w *world) {
+	w.boot(longTTL, 2)
+	starting := w.holds.catch(stepStart, 1)
+	w.push(release{name: "v1", maxUnavailable: 2, canary: 1, bake: 3 * time.Second})
+	w.awaitCaught(starting)
+	_, err := w.steer("halt")
+	w.must(err)
+	resumed, err := w.steer("resume")
+	w.must(err)
+	w.awaitWaiters(5)
 	time.Sleep(temptation)
 	starting.release()
 	w.expectSuccess(resumed)

@@ -88,7 +88,7 @@ func (w *world) host(name string) *host {
 }
 
 // boot starts the fleet, healthy on a first release.
-func (w *world) boot(sessionTTL time.Duration) {
+func (w *world) boot(sessionTTL time.Duration, maxUnavailable int) {
 	w.serveHooks()
 	w.server.startAgent()
 	for _, h := range w.hosts {
@@ -98,7 +98,7 @@ func (w *world) boot(sessionTTL time.Duration) {
 	}
 	go w.watchConsul()
 	w.await("all agents have joined, with their zones", w.allRegistered)
-	first := w.push(release{name: "v0", maxUnavailable: 1})
+	first := w.push(release{name: "v0", maxUnavailable: maxUnavailable})
 	for _, h := range w.hosts {
 		h.startDeployer()
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stretcher/stretcher/lib/internal/command/escape"
 	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/internal/host/state"
 	"github.com/stretcher/stretcher/lib/job"
@@ -35,7 +36,7 @@ func list(out io.Writer, history state.History, asJSON bool) error {
 		isLive, restorable := d.Seq == history.Live, d.Manifest != nil
 		l := line{d.Time, d.Release, d.Status, d.Seconds, isLive, restorable, d.Dir, d.Error, d.ArchiveID}
 		if asJSON {
-			if err := json.NewEncoder(out).Encode(l); err != nil {
+			if err := json.NewEncoder(escape.JSONWriter{Out: out}).Encode(l); err != nil {
 				return err
 			}
 			continue

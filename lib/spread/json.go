@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 
+	"github.com/stretcher/stretcher/lib/internal/command/escape"
 	"github.com/stretcher/stretcher/lib/spread/internal/audit"
 )
 
@@ -24,7 +25,7 @@ type line struct {
 }
 
 func (l line) print(out io.Writer) error {
-	encoder := json.NewEncoder(out)
+	encoder := json.NewEncoder(escape.JSONWriter{Out: out})
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(l)
 }

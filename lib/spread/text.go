@@ -16,7 +16,7 @@ import (
 // mostRows keeps the table of a topology such as the host name small.
 const mostRows = 8
 
-// say prints a line. Names come from the input, so control characters become spaces.
+// say prints a line. Names come from the input, so control characters are escaped.
 func say(out *bufio.Writer, format string, args ...any) {
 	_, _ = out.WriteString(table.Printable(fmt.Sprintf(format, args...)) + "\n") // Flush reports errors
 }

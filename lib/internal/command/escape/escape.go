@@ -3,6 +3,7 @@ package escape
 
 import (
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -52,4 +53,12 @@ func replace(text string, escaped func(char string) string) string {
 // isControl also counts the characters that reorder text or break a line.
 func isControl(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// JSONWriter applies JSON to every write, each of which must hold whole characters, as those of a json.Encoder do.
+type JSONWriter struct{ Out io.Writer }
+
+func (w JSONWriter) Write(encoded []byte) (int, error) {
+	_, err := io.WriteString(w.Out, JSON(string(encoded)))
+	return len(encoded), err
 }

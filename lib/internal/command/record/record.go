@@ -11,6 +11,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/stretcher/stretcher/lib/internal/command/escape"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
@@ -124,7 +125,7 @@ func (r recordLog) Write(p []byte) (int, error) {
 func Write(stdout io.Writer, rec *job.Record) error {
 	line, err := rec.MarshalJSON()
 	if err == nil {
-		_, err = stdout.Write(append(line, '\n'))
+		_, err = io.WriteString(stdout, escape.JSON(string(line))+"\n")
 	}
 	if err != nil {
 		return fmt.Errorf("write job record: %w", err)

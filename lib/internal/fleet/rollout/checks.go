@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,6 +17,8 @@ import (
 const (
 	// assumedInterval is used when the agent gives neither a check's interval nor its runs.
 	assumedInterval = 30 * time.Second
+	// assumedTimeout is used for a TTL or Docker check, whose runs have no known limit, when the log cannot be read.
+	assumedTimeout = 30 * time.Second
 	// longestInterval is how long a check may take to run at all.
 	longestInterval = 5 * time.Minute
 	// aliasPatience is how long an alias waits for the other checks on the node, which may be unrelated to it.
@@ -95,15 +98,15 @@ func (w *Checks) noteRun(id string) {
 // renewal is the time after which the check's status must come from a run that began after the
 // restart, or zero if there is no such time. w.mu must be held.
 func (w *Checks) renewal(c fleet.Check) time.Duration {
-	interval := c.Interval
-	if interval <= 0 && !w.following {
-		interval = assumedInterval
+	interval, timeout := c.Interval, c.Timeout
+	if !w.following {
+		interval, timeout = cmp.Or(interval, assumedInterval), cmp.Or(timeout, assumedTimeout)
 	}
-	if interval <= 0 || c.Timeout <= 0 {
+	if interval <= 0 || timeout <= 0 {
 		return 0
 	}
 	// The interval starts when a run ends, and one may have been under way at the restart.
-	return max(c.Timeout, time.Second) + interval + c.Timeout
+	return max(timeout, time.Second) + interval + timeout
 }
 
 // progress is what is known of one check since the restart.
@@ -212,7 +215,7 @@ func (w *Checks) allPass(r reading, limit time.Duration, overdue bool) (bool, er
 		switch p := w.judge(c, r.asked); {
 		case p.passed || c.Kind == fleet.Maintenance:
 		case p.ran.IsZero() && !p.due && time.Since(w.start) > longestInterval:
-			return false, w.errNotRun(c)
+			return false, fmt.Errorf("the Consul check %s has not run within %s", c.ID, longestInterval)
 		case !p.ran.IsZero() && time.Since(p.ran) > limit && overdue:
 			err := fmt.Errorf("the Consul check %s has not passed within %s", c.ID, limit)
 			return false, hint.With(err, "health.timeout sets how long it may take")
@@ -221,14 +224,4 @@ func (w *Checks) allPass(r reading, limit time.Duration, overdue bool) (bool, er
 		}
 	}
 	return all, nil
-}
-
-func (w *Checks) errNotRun(c fleet.Check) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	err := fmt.Errorf("the Consul check %s has not run within %s", c.ID, longestInterval)
-	if w.following || c.Timeout > 0 {
-		return err
-	}
-	return hint.With(err, "only the agent's log shows the runs of a TTL or Docker check; allow /v1/agent/monitor")
 }

@@ -73,6 +73,7 @@ func TestAPassCountsOnlyIfItIsFromAfterTheRestart(t *testing.T) {
 		"a slow pass, a hang": {scriptedAgent{checks: with(probe), failAt: 20 * s}, 50 * s, "not passed"},
 		"a hang in Docker":    {scriptedAgent{checks: with(docker), logged: true}, 300 * s, "not run"},
 		"a heartbeat":         {scriptedAgent{checks: with(ttl), logged: true, logPassAt: 40 * s}, 40 * s, ""},
+		"a TTL, but no log":   {scriptedAgent{checks: with(ttl)}, 90 * s, ""},
 		"a TTL that runs out": {scriptedAgent{checks: with(ttl), failAt: 60 * s}, 90 * s, "not passed"},
 		"an alias of a hang":  {scriptedAgent{checks: with(alias, backend), failAt: 3 * s}, 30 * s, "not passed"},
 		"an alias of a pass":  {scriptedAgent{checks: with(alias, backend)}, 5 * s, ""},

@@ -3,6 +3,7 @@ package push
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
@@ -96,7 +97,9 @@ func (ps *pusher) announceAgain(ctx context.Context, last *fleet.Announcement, r
 	if err != nil {
 		return err
 	}
-	if err := ps.checkStored(ctx, p.needed, nil); err != nil {
+	// The index only saves bandwidth, which is not worth a warning in the midst of a repair.
+	needed := slices.DeleteFunc(p.needed, func(d download) bool { return d.kind == job.UploadIndex })
+	if err := ps.checkStored(ctx, needed, nil); err != nil {
 		return err
 	}
 	p.next.Resume, p.next.Rollback = r.resume, r.rollback

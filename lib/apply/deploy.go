@@ -124,7 +124,7 @@ func (d *deploy) prepare(ctx context.Context) error {
 
 // runPre runs the pre hooks. After each, the host confirms that it may take the next step.
 func (d *deploy) runPre(ctx, signalled context.Context) error {
-	pre, wasEmpty := d.rec.Manifest.Commands.Pre, d.dest.Empty()
+	pre, hadFiles := d.rec.Manifest.Commands.Pre, d.dest.HasFiles()
 	d.progress = disrupting
 	var err error
 	for i := 0; i < len(pre) && err == nil; i++ {
@@ -138,7 +138,7 @@ func (d *deploy) runPre(ctx, signalled context.Context) error {
 	}
 	stopped := err != nil && (ctx.Err() != nil || sharedSignal(signalled, err))
 	// On an empty dest, post would start the service on nothing, or on what pre has begun to make.
-	if stopped && !wasEmpty && !d.dest.Empty() {
+	if stopped && hadFiles && d.dest.HasFiles() {
 		d.restart(signalled)
 	}
 	return err

@@ -11,7 +11,7 @@ import (
 func (d *deploy) live() fleet.Live {
 	// Between the commit and the saving of its outcome, the history is behind.
 	if d.progress >= committing && !d.saved && d.rec.Manifest.Src != "" {
-		if d.progress == committing || d.dest.Empty() || d.dest.Live() != d.staged {
+		if d.progress == committing || !d.dest.HasFiles() || d.dest.Live() != d.staged {
 			return fleet.Live{}
 		}
 		return fleet.Live{Release: d.rec.Release, Archive: d.rec.Manifest.ArchiveID()}

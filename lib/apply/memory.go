@@ -131,8 +131,8 @@ func (m *memory) newerDeploys() []state.Deploy {
 	}
 }
 
-// save stores the outcome. It cannot change the deploy any more, so trouble here is only a warning.
-// app is the one that the job is reported under.
+// save stores the outcome, and the app that it is reported under.
+// It cannot change the deploy any more, so trouble here is only a warning.
 func (m *memory) save(r result, app string, started time.Time) {
 	seconds := secondsSince(started)
 	if m.rec.Result != nil {

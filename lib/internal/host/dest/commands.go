@@ -18,7 +18,7 @@ func (commandsOnly) Finish(bool)                                           {}
 func (commandsOnly) Plan(context.Context, Request) (tree.Report, error)    { return tree.Report{}, nil }
 func (commandsOnly) Compare(context.Context, Request) (tree.Report, error) { return tree.Report{}, nil }
 func (commandsOnly) Close()                                                {}
-func (commandsOnly) Empty() bool                                           { return false }
+func (commandsOnly) HasFiles() bool                                        { return true }
 func (commandsOnly) Staged() Dir                                           { return Dir{} }
 func (commandsOnly) Live() Dir                                             { return Dir{} }
 func (commandsOnly) Protects() []string                                    { return nil }

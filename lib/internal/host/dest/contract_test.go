@@ -121,11 +121,11 @@ func TestAReleaseThatIsOnlyStagedLeavesTheHostEmpty(t *testing.T) {
 	eachStrategy(t, func(s site) {
 		d, rec := s.open("v1")
 		s.must(d.Stage(s.Context(), dest.Request{}))
-		if !d.Empty() || !dest.Empty(rec.Manifest) {
+		if d.HasFiles() || !dest.Empty(rec.Manifest) {
 			s.Fatal("not empty before the commit")
 		}
 		s.commit(d)
-		if d.Empty() || dest.Empty(rec.Manifest) {
+		if !d.HasFiles() || dest.Empty(rec.Manifest) {
 			s.Fatal("empty after the commit")
 		}
 	})

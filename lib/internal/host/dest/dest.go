@@ -35,8 +35,9 @@ type Dest interface {
 	Compare(context.Context, Request) (tree.Report, error)
 	Close()
 
-	// Empty reports whether the release's place has no files for a service to run.
-	Empty() bool
+	// HasFiles reports whether the release's own place has files for a service to run.
+	// The function Empty asks about the host, where an earlier release may have another dest.
+	HasFiles() bool
 	// Staged and Live return the directories of this release and of the live one.
 	Staged() Dir
 	Live() Dir

@@ -1,10 +1,14 @@
 package dest
 
 import (
+	"errors"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/stretcher/stretcher/lib/internal/host/dest/releasedir"
 	"github.com/stretcher/stretcher/lib/internal/host/state"
@@ -64,16 +68,17 @@ func incidental(name string) bool {
 }
 
 // blank reports whether a directory is missing, or holds only incidental entries.
+// One that cannot be read is not blank: a service may be running from it.
 func blank(dir string) bool {
-	f, err := os.Open(dir)
+	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
-		return true
+		return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 	}
 	defer func() { _ = f.Close() }()
 	for {
 		names, err := f.Readdirnames(1)
 		if err != nil {
-			return true
+			return errors.Is(err, io.EOF)
 		}
 		if !incidental(names[0]) {
 			return false

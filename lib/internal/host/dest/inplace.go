@@ -173,9 +173,9 @@ func (d *inPlace) Restore(ctx context.Context, to state.Deploy) (Restoration, er
 	return Restoration{Begun: true, Report: pending.Report()}, nil
 }
 
-func (d *inPlace) Empty() bool { return blank(d.spec.Dest) }
-func (d *inPlace) Staged() Dir { return Dir{} }
-func (d *inPlace) Live() Dir   { return Dir{} }
+func (d *inPlace) HasFiles() bool { return !blank(d.spec.Dest) }
+func (d *inPlace) Staged() Dir    { return Dir{} }
+func (d *inPlace) Live() Dir      { return Dir{} }
 
 func (d *inPlace) Protects() []string {
 	if d.pending == nil {

@@ -119,7 +119,7 @@ func (d *symlink) Restore(_ context.Context, to state.Deploy) (Restoration, erro
 	return Restoration{Dir: d.dir(to.Dir)}, d.switchTo(to.Dir)
 }
 
-func (d *symlink) Empty() bool        { return blank(d.releases.Current()) }
+func (d *symlink) HasFiles() bool     { return !blank(d.releases.Current()) }
 func (d *symlink) Staged() Dir        { return d.dir(d.name) }
 func (d *symlink) Protects() []string { return nil }
 

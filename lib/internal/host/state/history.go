@@ -29,7 +29,7 @@ type Deploy struct {
 	ArchiveID string `json:"archive_id,omitempty"`
 	Rollback  bool   `json:"rollback,omitempty"` // it was a rollback, by hand or with the fleet
 
-	// Protects are the exclude patterns under which it changed dest. A later deploy with an equal list may take it over.
+	// Protects are the exclude patterns under which it changed dest, unless a later deploy has an equal list.
 	Protects []string `json:"protects,omitempty"`
 
 	// What it takes to deploy the release again. Only the latest good ones have it.
@@ -56,7 +56,7 @@ func (d *History) Add(deploy Deploy) int {
 	if len(d.Deploys) > 0 {
 		deploy.Seq = d.Deploys[len(d.Deploys)-1].Seq + 1
 	}
-	// A release that returns takes over no other's list: NewerThan would not find it there.
+	// Equal lists are stored once. But NewerThan passes over a release that returns, so the others keep theirs.
 	returns := slices.ContainsFunc(d.Deploys, func(old Deploy) bool { return old.Good() && old.sameAs(deploy) })
 	for i, old := range d.Deploys {
 		if slices.Equal(old.Protects, deploy.Protects) && (!returns || old.sameAs(deploy)) {

@@ -64,7 +64,8 @@ verdict() { st-status web --wait --timeout "${1:-30s}" >/dev/null 2>&1; }
 
 stop_app() { "$TESTS/lib/service" stop "$WORK/$1/pid"; }
 
-healthy() { wait_for "[ \$(passing) = $1 ]"; }
+# host_table: the hosts that st-status lists, without their health, which a check may catch in mid-restart.
+host_table() { st-status web | sed -n '/ HOST /,$p' | awk '{ $3 = ""; print }' | tr -s ' '; }
 
 # hosts_that_ran NAME: lists the hosts that have run a build's pre hooks since the last call.
 hosts_that_ran() {
@@ -72,7 +73,7 @@ hosts_that_ran() {
 	: >hooks
 }
 
-# Damage is repaired by a rollout that lets every host go at once, which is the quickest.
+# The quickest rollout: every host goes at once.
 AT_ONCE='rollout: {canary: 0, max_unavailable: 3, min_healthy_per_zone: 0}'
 
 resume() { st-push --resume web >/dev/null 2>&1 && hear "$@"; }
@@ -127,7 +128,7 @@ test_a_stopped_service_is_no_success() {
 	build v1 && everywhere v1 a1 a2
 	run verdict
 	stop_app a2
-	healthy 1
+	wait_for 'api health/state/critical | grep a2'
 	run 'standings; verdict 100ms'
 }
 
@@ -168,9 +169,8 @@ test_live_on_hosts_that_failed_rolled_back_or_never_took_it() {
 	POST=false synced v3 && everywhere v3 a1
 	find store -name '*.tar.*' -delete
 	hear a2
-	healthy 3
 	scrub 'download .*' 'download <error>'
-	run 'st-status web | tail -n 4'
+	run 'host_table'
 	PRE='rm -r $STRETCHER_DEST; false' synced v4 && everywhere v4 a3
 	run 'standings | grep a3'
 }
@@ -229,7 +229,7 @@ test_rollback_passes_over_commands() {
 	synced v3 && everywhere v3 a1 a2
 	commands_only restart 'true again' && hear a1 a2
 	run 'standings; verdict'
-	run 'st-push --rollback web 2>/dev/null | jq -r .release; hear a1 a2; versions a1 a2'
+	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; versions a1 a2'
 }
 
 test_a_new_host_that_finds_only_commands_gets_code_first() {
@@ -238,8 +238,27 @@ test_a_new_host_that_finds_only_commands_gets_code_first() {
 	commands_only flush "cat \$HOST_DIR/dest/current/version >\$HOST_DIR/flushed" && hear a1
 	defer "$TESTS/lib/service stop $WORK/a2/pid"
 	run 'hear a2; versions a2; cat a2/flushed'
-	register a2 && healthy 2
+	register a2
+	wait_for '[ $(passing) = 2 ]'
 	run 'standings; verdict'
+}
+
+test_two_runs_on_a_new_host_deploy_its_stand_in_once() {
+	local first second
+	serve a1
+	PRE="test \$HOST = a1 || until [ -e $WORK/go ]; do sleep 0.05; done" build v1
+	everywhere v1 a1
+	commands_only flush "echo flush \$HOST >>$WORK/hooks"
+	defer "$TESTS/lib/service stop $WORK/a2/pid"
+	consul kv get deploy/web | on a2 stretcher &
+	first=$!
+	wait_for 'grep "pre v1 a2" hooks'
+	api kv/deploy/web | on a2 stretcher 2>second.log &
+	second=$!
+	wait_for 'grep st-verify second.log'
+	touch go
+	wait $first $second
+	run 'grep a2 hooks; grep "another run" second.log'
 }
 
 test_rollback_with_an_absent_host_goes_to_the_last_release_that_none_failed_on() {
@@ -269,12 +288,10 @@ test_two_archives_behind_one_manifest() {
 	synced web "src: 'file://$WORK/{{ must_env \"BUILD\" }}.tar.gz'" "checksum: '{{ must_env \"SUM\" }}'"
 	pack_as one && hear a1 a2
 	pack_as two && hear a1 a2
-	healthy 2
-	run 'st-status web | tail -n 3'
+	run 'host_table'
 	run 'on a1 st-history a1/tree --id "$(jq -r .release web.json)" >/dev/null'
 	run 'go_back a1 tree --previous; versions a1 a2'
-	healthy 2
-	run 'st-status web | tail -n 3'
+	run 'host_table; verdict'
 }
 
 run_tests

@@ -69,7 +69,7 @@ func apply(ctx context.Context, p cli.Process, o Options, log *logging.Logger, r
 	}
 	if d.retry {
 		rec.Again = job.AgainNow
-	} else if rec.Status != job.Deployed {
+	} else if rec.Status != job.Deployed && !d.hadRelease {
 		rec.Again = ""
 	}
 	d.locks.release() // before the success and failure hooks, which may start another deploy

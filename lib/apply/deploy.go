@@ -68,13 +68,18 @@ func (d *deploy) run(ctx context.Context) error {
 	return nil
 }
 
-// begin takes the locks, loads the history, and skips a replay.
+// begin takes the locks, loads the history, and skips a job that has been done.
 func (d *deploy) begin(ctx context.Context) error {
 	if err := d.locks.take(ctx, d.rec, d.intent); err != nil {
 		return err
 	}
 	if err := d.memory.load(d.locks.interrupted()); err != nil {
 		return err
+	}
+	if d.hasJustTakenStandIn(ctx) {
+		d.rec.Status, d.hadRelease = job.Skipped, true
+		d.rec.Reason = "another run has just deployed this release; --force deploys it again"
+		return nil
 	}
 	handled, err := d.memory.skipIfHandled()
 	if handled != nil && handled.Release == d.rec.Release {

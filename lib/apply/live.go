@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/internal/host/dest"
@@ -38,6 +39,15 @@ func (d *deploy) runs(ctx context.Context, exactly bool) bool {
 	running := d.release()
 	running.dir = d.dest.Live().Path
 	return d.hooks.isHealthy(ctx, running)
+}
+
+// hasJustTakenStandIn finds the second of two runs, such as a boot script and a watch, that both saw a
+// new host. An older deploy does not count: it may have come with an image, and then started no service here.
+func (d *deploy) hasJustTakenStandIn(ctx context.Context) bool {
+	if d.intent.kind != standIn || d.intent.forced {
+		return false
+	}
+	return d.memory.previous.Ended().After(d.started.Add(-time.Minute)) && d.runs(ctx, false)
 }
 
 // adoptReplacedApp has a manifest without app reported all the same, if it has replaced the release of an app.

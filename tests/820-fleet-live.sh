@@ -9,6 +9,28 @@
 
 setup() { start_agents a1 a2 a3; }
 
+# add_instance HOST: makes the host an instance without a check, which a restart thus cannot make fail.
+add_instance() {
+	on "$1" api agent/service/register -X PUT -d '{"Name":"web"}'
+	defer "curl -s -X PUT http://$(cat "$SCRATCH/$1.agent")/v1/agent/service/deregister/web"
+	defer "$TESTS/lib/service stop $WORK/$1/pid"
+}
+
+# enlist HOST...: like serve, but the hosts are empty and have no checks.
+enlist() {
+	local host
+	api 'kv/?recurse' -X DELETE >/dev/null
+	wait_for '[ "$(api health/service/web | jq length)" = 0 ]'
+	for host; do add_instance "$host"; done
+	wait_for "[ \$(passing) = $# ]"
+}
+
+# answers HOST...: prints what each host's app answers, once they are all up.
+answers() {
+	wait_for "[[ \$(versions $*) != *down* ]]"
+	versions "$@"
+}
+
 # synced NAME [LINE...]: like build, but with the rsync strategy and the dest HOST/tree.
 synced() {
 	build "$@"
@@ -89,7 +111,7 @@ test_resume_repairs_a_synced_dest() {
 	run 'resume a1 a2 a3; hosts_that_ran v1; cat a?/tree/lib/code; verdict'
 	rm -r a1/tree
 	stop_app a2
-	run 'resume a1 a2 a3; hosts_that_ran v1; versions a1 a2 a3; verdict'
+	run 'resume a1 a2 a3; hosts_that_ran v1; answers a1 a2 a3; verdict'
 	run 'FLAGS=--force resume a3; hosts_that_ran v1'
 }
 
@@ -106,11 +128,11 @@ test_resume_repairs_a_linked_dest() {
 	rm -r a1/dest/releases
 	go_back a2 dest --previous
 	: >hooks
-	run 'resume a1 a2 a3; hosts_that_ran v2; versions a1 a2 a3; verdict'
+	run 'resume a1 a2 a3; hosts_that_ran v2; answers a1 a2 a3; verdict'
 }
 
 test_a_restarted_watch_reports_or_repairs_what_has_changed() {
-	serve a1 a2 a3
+	enlist a1 a2 a3
 	synced v1 'excludes: [/log/]'
 	everywhere v1 a1 a2 a3
 	rm -r a1/tree/* a2/tree/*
@@ -136,18 +158,18 @@ test_a_host_that_went_back_by_hand_does_not_count() {
 	serve a1 a2
 	synced v1 && everywhere v1 a1 a2
 	synced v2 && everywhere v2 a1 a2
-	run 'go_back a1 tree --previous; versions a1 a2; standings; verdict'
+	run 'go_back a1 tree --previous; answers a1 a2; standings; verdict'
 	run 'hear a1; standings'
 	run 'go_back a1 tree --id "$(jq -r .release v2.json)"; standings; verdict'
 	on a2 st-history a2/tree --previous | on a2 env CONSUL_HTTP_ADDR=127.0.0.1:1 st-apply
 	run 'hear a2; standings; verdict # it had gone back while Consul was silent'
 	build v3 "$AT_ONCE" && everywhere v3 a1 a2
-	run 'go_back a2 dest --previous; versions a1 a2; standings; verdict'
+	run 'go_back a2 dest --previous; answers a1 a2; standings; verdict'
 }
 
 test_a_manifest_without_app_that_replaces_the_release_is_reported() {
 	local name
-	serve a1
+	enlist a1
 	synced v1 && everywhere v1 a1
 	for name in fix1 fix2; do
 		synced $name && sed -i '/^app:/d' $name.yml
@@ -161,7 +183,7 @@ test_a_manifest_without_app_that_replaces_the_release_is_reported() {
 }
 
 test_live_on_hosts_that_failed_rolled_back_or_never_took_it() {
-	serve a1 a2 a3
+	enlist a1 a2 a3
 	synced v1 && everywhere v1 a1 a2 a3
 	PRE='test $HOST != a1' POST=false synced v2 'rollback: auto'
 	announce v2
@@ -186,18 +208,18 @@ uploads() {
 deaf() { on "$1" env CONSUL_HTTP_ADDR=127.0.0.1:1 stretcher --json 2>/dev/null | jq -r .status; }
 
 test_a_rollback_keeps_uploads_while_consul_is_silent() {
-	serve a1 a2 a3
+	enlist a1 a2 a3
 	synced v1 && everywhere v1 a1 a2
 	uploads a1 a2 a3 # a3 has never had v1
 	st-push --rollback web
 	api kv/deploy/web >key
 	consul kv get deploy/web >url
-	run 'deaf a1 <key; deaf a2 <url; deaf a3 <key; versions a1 a2 a3; cat a?/tree/uploads/photo'
+	run 'deaf a1 <key; deaf a2 <url; deaf a3 <key; answers a1 a2 a3; cat a?/tree/uploads/photo'
 	run 'deaf a1 <url; deaf a2 <url; deaf a3 <url; cat a?/tree/uploads/photo # it comes once more'
 }
 
 test_a_rollback_keeps_uploads_when_it_is_overtaken() {
-	serve a1 a2
+	enlist a1 a2
 	synced v1 && everywhere v1 a1 a2
 	uploads a1 a2
 	st-push --rollback web --key deploy/web --event deploy
@@ -206,12 +228,12 @@ test_a_rollback_keeps_uploads_when_it_is_overtaken() {
 	on a2 api 'event/list?name=deploy' >event
 	synced v3 'excludes: [/uploads/]' && announce v3
 	run 'on a1 st-apply <fetched 2>/dev/null | jq -r .status; on a2 stretcher --json <event 2>/dev/null | jq -r .status'
-	run 'versions a1 a2; cat a?/tree/uploads/photo; standings'
+	run 'answers a1 a2; cat a?/tree/uploads/photo; standings'
 	run 'hear a1 a2; cat a?/tree/uploads/photo; verdict'
 }
 
 test_a_rollback_in_a_rollout_keeps_uploads_also_when_resumed() {
-	serve a1 a2
+	enlist a1 a2
 	synced v1 "$AT_ONCE" && everywhere v1 a2 # a1 never has it
 	uploads a1 a2
 	st-push --rollback web
@@ -221,31 +243,31 @@ test_a_rollback_in_a_rollout_keeps_uploads_also_when_resumed() {
 }
 
 test_rollback_passes_over_commands() {
-	serve a1 a2
+	enlist a1 a2
 	synced v1 && everywhere v1 a1 a2
 	commands_only flush true && hear a1 a2
 	synced v2 && everywhere v2 a1 a2
-	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; versions a1 a2'
+	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; answers a1 a2'
 	synced v3 && everywhere v3 a1 a2
 	commands_only restart 'true again' && hear a1 a2
 	run 'standings; verdict'
-	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; versions a1 a2'
+	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; answers a1 a2'
 }
 
 test_a_new_host_that_finds_only_commands_gets_code_first() {
-	serve a1
+	enlist a1
 	build v1 && everywhere v1 a1
 	commands_only flush "cat \$HOST_DIR/dest/current/version >\$HOST_DIR/flushed" && hear a1
 	defer "$TESTS/lib/service stop $WORK/a2/pid"
-	run 'hear a2; versions a2; cat a2/flushed'
-	register a2
+	run 'hear a2; answers a2; cat a2/flushed'
+	add_instance a2
 	wait_for '[ $(passing) = 2 ]'
 	run 'standings; verdict'
 }
 
 test_two_runs_on_a_new_host_deploy_its_stand_in_once() {
 	local first second
-	serve a1
+	enlist a1
 	PRE="test \$HOST = a1 || until [ -e $WORK/go ]; do sleep 0.05; done" build v1
 	everywhere v1 a1
 	commands_only flush "echo flush \$HOST >>$WORK/hooks"
@@ -262,14 +284,14 @@ test_two_runs_on_a_new_host_deploy_its_stand_in_once() {
 }
 
 test_rollback_with_an_absent_host_goes_to_the_last_release_that_none_failed_on() {
-	serve a1 a2 a3
+	enlist a1 a2 a3
 	build v1 && everywhere v1 a1 a2 a3
 	build v2 && everywhere v2 a1 a2 # a3 is away from now on
 	POST='test $HOST != a2' build v3 && everywhere v3 a1 a2
 	build v4 && announce v4
 	build v5 && everywhere v5 a1 a2
-	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; versions a1 a2 a3'
-	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; versions a1 a2 a3'
+	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; answers a1 a2 a3'
+	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; answers a1 a2 a3'
 	run 'st-push --rollback web >/dev/null'
 }
 
@@ -284,13 +306,13 @@ pack_as() {
 }
 
 test_two_archives_behind_one_manifest() {
-	serve a1 a2
+	enlist a1 a2
 	synced web "src: 'file://$WORK/{{ must_env \"BUILD\" }}.tar.gz'" "checksum: '{{ must_env \"SUM\" }}'"
 	pack_as one && hear a1 a2
 	pack_as two && hear a1 a2
 	run 'host_table'
 	run 'on a1 st-history a1/tree --id "$(jq -r .release web.json)" >/dev/null'
-	run 'go_back a1 tree --previous; versions a1 a2'
+	run 'go_back a1 tree --previous; answers a1 a2'
 	run 'host_table; verdict'
 }
 

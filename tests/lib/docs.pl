@@ -29,7 +29,7 @@ sub block_commands {
 	return if $_[0] =~ /^[A-Z]+ /;
 	my $text = $_[0] =~ s/\\\n\s*/ /gr =~ s/\|\n\s*/| /gr;
 	my @lines = $text =~ /^\$ /m ? $text =~ /^\$ (.*)/gm : split /\n/, $text;
-	return grep { /\S/ && !/→/ } map { s/(^|\s+)#( .*)?$//r } @lines;
+	return grep { /\S/ && !/→|↑/ } map { s/(^|\s+)#( .*)?$//r } @lines;
 }
 
 # Inline code is a command if it is a program with an operand or a pipe. It is only

@@ -26,7 +26,7 @@ const (
 )
 
 func intentOf(rec *job.Record, o Options) intent {
-	i := intent{forced: o.Force, dryRun: o.DryRun}
+	i := intent{kind: ordinary, forced: o.Force, dryRun: o.DryRun}
 	switch {
 	case rec.Event != nil && rec.Event.Source == job.History:
 		i.kind, i.target = rollbackByHand, rec.Event.ID

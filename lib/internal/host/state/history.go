@@ -50,6 +50,9 @@ func (d Deploy) sameAs(other Deploy) bool {
 	return d.Release == other.Release && sameArchive
 }
 
+// succeededIn reports whether another deploy was a success of the same release.
+func (d Deploy) succeededIn(other Deploy) bool { return other.Good() && other.sameAs(d) }
+
 // Add appends a deploy, and returns its Seq.
 func (d *History) Add(deploy Deploy) int {
 	deploy.Seq = 1
@@ -57,7 +60,7 @@ func (d *History) Add(deploy Deploy) int {
 		deploy.Seq = d.Deploys[len(d.Deploys)-1].Seq + 1
 	}
 	// Equal lists are stored once. But NewerThan passes over a release that returns, so the others keep theirs.
-	returns := slices.ContainsFunc(d.Deploys, func(old Deploy) bool { return old.Good() && old.sameAs(deploy) })
+	returns := slices.ContainsFunc(d.Deploys, deploy.succeededIn)
 	for i, old := range d.Deploys {
 		if slices.Equal(old.Protects, deploy.Protects) && (!returns || old.sameAs(deploy)) {
 			d.Deploys[i].Protects = nil
@@ -107,7 +110,7 @@ func (d *History) After(seq int) []Deploy {
 // those of releases that had succeeded by then. It returns none for a release that never has.
 // A release that first came here in a rollback is older than all that the dest had by then.
 func (d *History) NewerThan(release Deploy) []Deploy {
-	first := slices.IndexFunc(d.Deploys, func(old Deploy) bool { return old.Good() && old.sameAs(release) })
+	first := slices.IndexFunc(d.Deploys, release.succeededIn)
 	if first < 0 {
 		return nil
 	}
@@ -115,7 +118,7 @@ func (d *History) NewerThan(release Deploy) []Deploy {
 		return slices.DeleteFunc(slices.Clone(d.Deploys), release.sameAs)
 	}
 	return slices.DeleteFunc(slices.Clone(d.Deploys[first:]), func(later Deploy) bool {
-		return slices.ContainsFunc(d.Deploys[:first+1], func(old Deploy) bool { return old.Good() && old.sameAs(later) })
+		return slices.ContainsFunc(d.Deploys[:first+1], later.succeededIn)
 	})
 }
 

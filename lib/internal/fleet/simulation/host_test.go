@@ -25,12 +25,13 @@ type host struct {
 	partitioned        bool      // its packets are lost; the registry notices later
 	lossyUntil         time.Time // until then, some of its requests and replies are lost
 
-	serving   bool      // it is up and is sent traffic
-	upSince   time.Time // when it last began to serve
-	lastUp    time.Time // the last time that its service is known to have been up
-	lastFault time.Time // the last time that it was out for a reason that is not a deploy's
-	faulty    bool
-	up        bool
+	up         bool      // its service answers
+	ready      bool      // it is also an instance, and in no maintenance mode
+	serving    bool      // it is also taken for alive, and so is sent traffic
+	faulty     bool      // something is wrong with it that is not a deploy's doing
+	lastUp     time.Time // the last step at which it was up
+	readySince time.Time
+	lastFault  time.Time // when that began
 }
 
 // install is one app on one host.
@@ -95,11 +96,11 @@ func (h *host) update() {
 	}
 	h.up = up
 
-	serving := up && n.Service != "" && n.Drain == "" && !n.Cut && !h.left
-	if serving && !h.serving {
-		h.upSince = now
+	ready := up && n.Service != "" && n.Drain == "" && !h.left
+	if ready && !h.ready {
+		h.readySince = now
 	}
-	h.serving = serving
+	h.ready, h.serving = ready, ready && !n.Cut
 
 	faulty := h.crashed || h.off || h.left || h.partitioned || n.Cut || n.Drain == parked
 	if faulty && !h.faulty {

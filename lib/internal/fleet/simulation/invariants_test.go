@@ -30,7 +30,7 @@ func (d *deploy) checkLimits() {
 	h := d.host
 	zoneSeen, fleetSeen := d.seenBefore(d.confirmed), d.seenBefore(d.admitted)
 	// A host that has only just come up was out when it got its slot, and costs no more than it did then.
-	if !h.serving || h.partitioned || h.upSince.After(fleetSeen) {
+	if !h.serving || h.partitioned || h.readySince.After(fleetSeen) {
 		return
 	}
 	var down []string

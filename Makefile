@@ -33,9 +33,9 @@ test: test-unit test-golden
 test-unit: tools
 	$(WITH_TOOLS) $(GO) test ./...
 
-# make lint runs vet.
+# make lint runs vet. -short leaves the simulation a few seeds, since the race detector makes it ten times as slow.
 test-unit-race: tools
-	$(WITH_TOOLS) $(WITH_RACE) $(GO) test -race -vet=off ./...
+	$(WITH_TOOLS) $(WITH_RACE) $(GO) test -race -short -vet=off ./...
 
 test-golden: tools
 	tests/run $(SCRIPTS)
@@ -47,7 +47,7 @@ test-k8s: build
 	tests/k8s/run
 
 test-sim:
-	$(GO) test ./lib/internal/fleet/simulation -timeout 0 -seeds 10000
+	$(GO) test ./lib/internal/fleet/simulation -timeout 0 -seeds $(or $(SEEDS),10000)
 
 # BIN=DIR tests the binaries in DIR. CHAOS takes flags and scenarios: see tests/chaos/README.md.
 test-chaos: $(if $(BIN),,build)

@@ -35,7 +35,7 @@ func (f *fetcher) readIntent(ctx context.Context, rec *job.Record, m *job.Manife
 	asked := *rec
 	asked.Manifest = m
 	intent, _ := rollout.ReadIntent(limited, client, &asked, dest.Empty(m))
-	rec.Rollback = rec.Rollback || intent.Rollback
+	rec.Rollback, rec.Announcement = rec.Rollback || intent.Rollback, intent.Announcement
 
 	var candidates []board.Proven
 	switch {

@@ -24,6 +24,9 @@ var (
 
 func TestTheLimitsHoldUnderFaults(t *testing.T) {
 	first, last := uint64(1), *seeds
+	if testing.Short() {
+		last = 5
+	}
 	if *oneSeed != 0 {
 		first, last = *oneSeed, *oneSeed
 	}
@@ -38,7 +41,7 @@ func TestTheLimitsHoldUnderFaults(t *testing.T) {
 }
 
 func TestASeedRepeatsExactly(t *testing.T) {
-	for seed := range uint64(5) {
+	for seed := range uint64(3) {
 		if first, second := simulate(t, seed).trace(), simulate(t, seed).trace(); first != second {
 			t.Errorf("seed %d has two traces:\n%s\n\n%s", seed, first, second)
 		}

@@ -57,7 +57,7 @@ contents() {
 
 picture() { if [ -e "$LIVE" ]; then describe "$LIVE/"; else echo absent; fi; }
 
-# inventory: the names of all on the host. A lease on an archive expires by itself.
+# inventory: the names of all on the host. The reservation of an archive expires by itself.
 # Release directories vary in name and number, so they are judged by whole_releases.
 inventory() { find host ! -path '*/leases/*' ! -path '*/releases/*' | sort; }
 

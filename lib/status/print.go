@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stretcher/stretcher/lib/internal/command/escape"
 	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 )
@@ -19,21 +20,22 @@ const maxListed = 60
 
 func (s *summary) print(out io.Writer, asJSON bool) error {
 	if asJSON {
-		enc := json.NewEncoder(out)
+		enc := json.NewEncoder(escape.JSONWriter{Out: out})
 		enc.SetEscapeHTML(false)
 		return enc.Encode(s)
 	}
 	var text strings.Builder
+	line := func(format string, args ...any) { text.WriteString(escape.Line(fmt.Sprintf(format, args...)) + "\n") }
 	if s.Announcement == "" {
-		fmt.Fprintf(&text, "%s: nothing has been announced\n", s.App)
+		line("%s: nothing has been announced", s.App)
 	} else {
-		fmt.Fprintf(&text, "%s: release %s, announced %s, is on %d of %d hosts\n",
+		line("%s: release %s, announced %s, is on %d of %d hosts",
 			s.App, s.Release, s.Announced.Format(time.RFC3339), s.Updated, s.Expected)
-		fmt.Fprintf(&text, "state: %s\n", strings.TrimSuffix(string(s.State)+": "+s.Reason, ": "))
+		line("state: %s", strings.TrimSuffix(string(s.State)+": "+s.Reason, ": "))
 	}
-	fmt.Fprintf(&text, "counted: the hosts of %s, passing or not\n", s.view.Population)
+	line("counted: the hosts of %s, passing or not", s.view.Population)
 	if len(s.Blockers) > 0 {
-		fmt.Fprintf(&text, "blocked: no room to go on; %s\n", s.remedy())
+		line("blocked: no room to go on; %s", s.remedy())
 	}
 	if len(s.Hosts) > 0 {
 		text.WriteString("\n")

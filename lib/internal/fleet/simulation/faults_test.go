@@ -15,16 +15,18 @@ const parked = "being repaired"
 // injectFaults mixes faults with what operators do. Each seed uses only some kinds, so those come often.
 func (s *simulation) injectFaults() {
 	faults := []func(*host){
-		s.killProcesses, s.stall, s.partition, s.loseRequests, s.loseSessions, s.crashService, s.reboot, s.park,
+		s.killProcesses, s.stall, s.stallAndResume, s.partition, s.partitionAndResume,
+		s.loseRequests, s.loseSessions, s.crashService, s.reboot, s.park,
 		s.silenceConsul, s.deliverLate, s.runBootScript, s.join, s.leave, s.emptyDest, s.goBackByHand,
 	}
 	s.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	faults = faults[:choose(s, 1, 2, 4, len(faults))]
 
 	s.push(s.apps[0], release{})
-	for range 16 {
+	for range 14 {
 		time.Sleep(s.between(0, choose(s, 2, 10, 30)))
-		if s.random.IntN(3) == 0 {
+		idle := s.is(func() bool { return !slices.ContainsFunc(s.hosts, (*host).busy) })
+		if s.random.IntN(5) == 0 || idle && choose(s, true, false) {
 			s.operate(choose(s, s.apps...))
 		} else {
 			choose(s, faults...)(s.pickHost())
@@ -83,6 +85,19 @@ func (s *simulation) stall(h *host) {
 		h.eachProcess(func(p *process) { p.stalledUntil = time.Now().Add(d) })
 		h.suspect()
 	})
+}
+
+// stallAndResume is what an operator does about a host that seems dead.
+func (s *simulation) stallAndResume(h *host) {
+	s.stall(h)
+	time.Sleep(s.between(15, 30))
+	s.resume(s.apps[0])
+}
+
+func (s *simulation) partitionAndResume(h *host) {
+	s.partition(h)
+	time.Sleep(s.between(5, 30))
+	s.resume(s.apps[0])
 }
 
 // partition cuts a host off. The other agents take a while to notice that, and also to notice its return.

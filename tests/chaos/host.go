@@ -20,6 +20,8 @@ performance { raft_multiplier = 1 }
 gossip_lan { probe_interval = "600ms", probe_timeout = "400ms", suspicion_mult = 4 }
 `
 
+const serviceConfig = `service { name = "web", check { http = "http://%s/", interval = "1s" } }`
+
 // host is one machine: a Consul agent and, except on the server, an app and a deployer.
 // The deployer is the key watch, with the stretcher that it runs.
 type host struct {
@@ -59,9 +61,8 @@ func (h *host) startAgent() {
 	if h == h.world.server {
 		args = append(args, "-server", "-bootstrap-expect", "1")
 	} else {
-		service := fmt.Sprintf(`service { name = "web", check { http = "http://%s/", interval = "1s" } }`, h.appAddress())
 		args = append(args, "-retry-join", h.world.server.address, "-retry-interval", "500ms",
-			"-node-meta", "zone:"+zoneOf(h.name), "-hcl", service)
+			"-node-meta", "zone:"+zoneOf(h.name), "-hcl", fmt.Sprintf(serviceConfig, h.appAddress()))
 	}
 	h.agent = h.spawn("consul.log", nil, args...)
 }

@@ -68,8 +68,10 @@ func TestInvariants(t *testing.T) {
 		{"during the bake", baked, func(s *story) { s.deploy("a1"); s.pass(time.Second); s.deploy("b1") },
 			"canary bypassed"},
 		{"after the bake", baked, func(s *story) { s.deploy("a1"); s.pass(time.Minute); s.deploy("b1") }, ""},
-		{"a dead canary is replaced", baked, func(s *story) { s.deploy("a1"); s.partition("a1", lag); s.deploy("b1") }, ""},
-		{"success without one host", one, func(s *story) { s.deploy("a1", "a2", "b1"); s.claimByApps() }, "false success"},
+		{"a dead canary is replaced", baked, func(s *story) { s.deploy("a1"); s.partition("a1", lag); s.deploy("b1") },
+			""},
+		{"success without one host", one, func(s *story) { s.deploy("a1", "a2", "b1"); s.claimByApps() },
+			"false success"},
 		{"success without a host that died later", one, func(s *story) {
 			s.deploy("a1", "a2", "b1")
 			s.partition("b2", 2*lag)

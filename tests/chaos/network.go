@@ -44,8 +44,9 @@ func cutOff(address string) error {
 		"flush chain ip chaos input",
 	}
 	if address != "" {
-		for _, match := range []string{"saddr %s th sport", "saddr %s th dport", "daddr %s th sport", "daddr %s th dport"} {
-			rules = append(rules, "add rule ip chaos input ip "+fmt.Sprintf(match, address)+" { 8300, 8301 } drop")
+		const drop = "add rule ip chaos input ip %s %s th %s { 8300, 8301 } drop"
+		for _, end := range []string{"saddr", "daddr"} {
+			rules = append(rules, fmt.Sprintf(drop, end, address, "sport"), fmt.Sprintf(drop, end, address, "dport"))
 		}
 		rules = append(rules, "add rule ip chaos input ip saddr 127.0.0.1 tcp dport 8301 drop")
 	}

@@ -78,7 +78,7 @@ func (d *deploy) begin(ctx context.Context) error {
 	}
 	if d.hasJustTakenStandIn(ctx) {
 		d.rec.Status, d.hadRelease = job.Skipped, true
-		d.rec.Reason = "another run has just deployed this release; --force deploys it again"
+		d.rec.Reason = "another run has just deployed this release, or the announced one; --force deploys it again"
 		return nil
 	}
 	handled, err := d.memory.skipIfHandled()

@@ -47,7 +47,11 @@ func (d *deploy) hasJustTakenStandIn(ctx context.Context) bool {
 	if d.intent.kind != standIn || d.intent.forced {
 		return false
 	}
-	return d.memory.previous.Ended().After(d.started.Add(-time.Minute)) && d.runs(ctx, false)
+	recent := d.memory.previous.Ended().After(d.started.Add(-time.Minute))
+	// During a slow download, the other run may even have gone on to the announced release.
+	live, ok := d.memory.live(d.fleet.app())
+	overtaken := ok && live.Good() && live.Release == d.rec.InsteadOf && live.Release != d.rec.Release
+	return overtaken || recent && d.runs(ctx, false)
 }
 
 // adoptReplacedApp has a manifest without app reported all the same, if it has replaced the release of an app.

@@ -47,6 +47,9 @@ func (p *Participant) Leave(ctx context.Context, condition Condition, interrupte
 		if condition == Proven {
 			p.Log.Warn(p.service.undrain(ctx, p.service.instances))
 		}
+		if p.rule != nil {
+			patience = brief // a report that is lost would leave the rollout waiting for this host
+		}
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, 2*brief)
 		defer cancel()

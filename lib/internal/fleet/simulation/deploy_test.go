@@ -110,7 +110,7 @@ func (d *deploy) announced() bool { return d.rec.InsteadOf == "" && d.rec.Event.
 func (d *deploy) apply() (again bool) {
 	d.lock()
 	defer d.unlock()
-	if d.skipReplay() {
+	if d.hasTakenStandIn() || d.skipReplay() {
 		return false
 	}
 	d.step("begins with "+d.release.id, nil)
@@ -156,12 +156,20 @@ func (d *deploy) lock() {
 func (d *deploy) unlock() {
 	d.sim.locked(func() {
 		in, heard := d.install, d.ctx.Err() == nil && !d.lostRequest
-		in.holder, in.unheard = nil, !heard
+		in.holder, in.unheard = nil, in.unheard || !heard
 		if heard && d.rec.Status != job.Superseded {
-			in.unseen = false
+			in.unseen, in.unheard = false, in.unheard && !d.announced()
 		}
 		d.sim.checkClaims()
 	})
+}
+
+func (d *deploy) hasTakenStandIn() bool {
+	taken := d.rec.InsteadOf != "" && (d.live().Release == d.rec.InsteadOf || d.runs(d.ctx, false))
+	if taken {
+		d.rec.Status = job.Superseded // it reports nothing
+	}
+	return taken
 }
 
 func (d *deploy) skipReplay() bool {

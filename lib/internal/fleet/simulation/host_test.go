@@ -31,7 +31,7 @@ type host struct {
 	faulty     bool      // something is wrong with it that is not a deploy's doing
 	lastUp     time.Time // the last step at which it was up
 	readySince time.Time
-	lastFault  time.Time // when that began
+	lastFault  time.Time // when that began, or took it out of traffic
 }
 
 // install is one app on one host.
@@ -100,10 +100,11 @@ func (h *host) update() {
 	if ready && !h.ready {
 		h.readySince = now
 	}
+	served := h.serving
 	h.ready, h.serving = ready, ready && !n.Cut
 
 	faulty := h.crashed || h.off || h.left || h.partitioned || n.Cut || n.Drain == parked
-	if faulty && !h.faulty {
+	if faulty && (!h.faulty || served) {
 		h.lastFault = now
 	}
 	h.faulty = faulty

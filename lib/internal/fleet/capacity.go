@@ -65,12 +65,13 @@ func (v *View) HoldsSlot(node string) bool {
 	return v.holdsSlot(r, listed)
 }
 
-// neighbourOn returns the other app that holds a slot on a node, or "".
+// neighbourOn returns the other app that holds a slot on a node, or "". A holder that seems dead counts only
+// if it is committing. Otherwise one app's halted rollout would block the others until it was announced again.
 func (v *View) neighbourOn(node string) string {
 	for _, n := range v.Neighbours {
 		if r := n.Reports[node]; r.Slot {
 			_, listed := v.Host(node)
-			if n.holdsSlot(r, listed) {
+			if r.Working() || r.Committing && listed {
 				return n.App
 			}
 		}

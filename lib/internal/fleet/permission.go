@@ -33,9 +33,13 @@ func (v *View) Crowding(node string) string {
 	return v.capacity(node).take(h)
 }
 
-// ZoneAtRisk says why a healthy holder's zone cannot do without it now, or returns "".
-func (v *View) ZoneAtRisk(node string) string {
+// RiskToGoOn says why a holder that is still serving must not take its next step now, or returns "".
+// One that is taken for dead and yet can ask is about to be sent traffic again.
+func (v *View) RiskToGoOn(node string) string {
 	h, ok := v.servingInRollout(node)
+	if h.Dead {
+		return waitDead
+	}
 	if !ok {
 		return ""
 	}

@@ -51,7 +51,9 @@ func ReadIntent(ctx context.Context, cluster fleet.Cluster, rec *job.Record, emp
 		if err != nil || v.Announcement == nil || v.Announcement.ID != an.ID {
 			return intent, err
 		}
-		unproven, intent.Halted = v.HoldsBackNewcomers(), v.Outcome("").Verdict == fleet.Halted
+		// A halt that no host has recorded can still pass, as when a holder that seems dead returns.
+		halted := v.Outcome("").Verdict == fleet.Halted
+		unproven, intent.Halted = halted || v.HoldsBackNewcomers(), halted && v.Announcement.Halted != ""
 	}
 	if !unproven && !intent.Halted {
 		return intent, nil

@@ -192,12 +192,14 @@ func (s *slot) tryReconfirm(ctx context.Context, committing bool) error {
 	if own.Lease == "" || v.Reports[s.node].Lease != own.Lease {
 		return cmp.Or(s.put(ctx), errLookAgain) // under a new lease
 	}
-	// Under its own announcement a slot counts even while its holder seems dead. A newer one frees it.
-	if own.Lease != s.lease && (v.Announcement == nil || v.Announcement.ID != own.Announcement || !own.Slot) {
-		return s.reclaim(ctx, v)
-	}
-	if why := v.ZoneAtRisk(s.node); why != "" && s.service.isServing(ctx) {
+	if why := v.RiskToGoOn(s.node); why != "" && s.service.isServing(ctx) {
 		return objection(why)
+	}
+	// Under its own announcement a slot counts even while its holder seems dead. For a newer one, or another app, it
+	// does not.
+	counted := own.Slot && v.Announcement != nil && v.Announcement.ID == own.Announcement && len(v.Neighbours) == 0
+	if own.Lease != s.lease && !counted {
+		return s.reclaim(ctx, v)
 	}
 	s.lease, s.readAt = own.Lease, readAt
 	return s.use(ctx, nil, fleet.Deploying, committing)

@@ -158,7 +158,8 @@ func (d *deploy) unlock() {
 		in, heard := d.install, d.ctx.Err() == nil && !d.lostRequest
 		in.holder, in.unheard = nil, in.unheard || !heard
 		if heard && d.rec.Status != job.Superseded {
-			in.unseen, in.unheard = false, in.unheard && !d.announced()
+			newest := d.announced() && *d.rec.Event == d.app.triggers[len(d.app.triggers)-1].event
+			in.unseen, in.unheard = false, in.unheard && !newest
 		}
 		d.sim.checkClaims()
 	})
@@ -266,7 +267,7 @@ func (d *deploy) stopService() {
 	} else {
 		d.checkLimits()
 	}
-	d.host.stoppedBy[d.app.name] = true
+	d.host.stoppedBy[d.app.name] = d.process
 }
 
 func (d *deploy) rollBack() {

@@ -17,9 +17,9 @@ type host struct {
 	installs   map[string]*install // by app
 	registered time.Time           // when it became an instance
 
-	running   *release        // what the service has loaded, or nil
-	starts    int             // how often the service has started
-	stoppedBy map[string]bool // the apps whose hooks have the service down
+	running   *release            // what the service has loaded, or nil
+	starts    int                 // how often the service has started
+	stoppedBy map[string]*process // the apps whose hooks have the service down
 
 	crashed, off, left bool
 	partitioned        bool      // its packets are lost; the registry notices later
@@ -56,7 +56,7 @@ type install struct {
 
 // addHost starts an empty host. One that is not registered registers itself when its service starts.
 func (s *simulation) addHost(zone string, registered bool) *host {
-	h := &host{sim: s, zone: zone, installs: map[string]*install{}, stoppedBy: map[string]bool{}}
+	h := &host{sim: s, zone: zone, installs: map[string]*install{}, stoppedBy: map[string]*process{}}
 	for _, a := range s.apps {
 		h.installs[a.name] = &install{handled: map[string]job.Status{}}
 	}
@@ -85,7 +85,7 @@ func (h *host) edit(change func(*fleettest.Node)) {
 func (h *host) update() {
 	n, now := h.node(), time.Now()
 	up := h.running != nil && !h.running.broken && !h.crashed && !h.off && len(h.stoppedBy) == 0
-	if n.Service != "" && h.registered.IsZero() {
+	if n.Service != "" && !n.Cut && h.registered.IsZero() {
 		h.registered = now
 	}
 	if up != h.up {
@@ -122,7 +122,7 @@ func (h *host) runCheck() {
 
 // startService loads what dest holds. A fragile release dies a little later.
 func (h *host) startService(app string) {
-	delete(h.stoppedBy, app)
+	maps.DeleteFunc(h.stoppedBy, func(by string, p *process) bool { return by == app || p.ctx.Err() != nil })
 	h.running, h.crashed = h.installs[service].live, false
 	h.starts++
 	if h.running == nil {

@@ -254,6 +254,27 @@ test_rollback_passes_over_commands() {
 	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; answers a1 a2'
 }
 
+test_rollback_from_a_url_that_opened_no_announcement() {
+	enlist a1 a2
+	synced v1 && everywhere v1 a1 a2
+	synced v2 && everywhere v2 a1 # a2 is away, so v2 is not listed as proven yet
+	consul kv put deploy/web "file://$WORK/misspelt.yml"
+	run 'hear a1; st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; answers a1 a2'
+	synced v3 && sed -i '/^app:/d' v3.yml && everywhere v3 a1 a2
+	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; answers a1 a2'
+	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced; hear a1 a2; answers a1 a2'
+}
+
+test_commands_that_leave_hosts_on_different_releases() {
+	enlist a1 a2
+	synced v1 && everywhere v1 a1 a2
+	commands_only flush true && hear a1 a2
+	run 'st-status web --wait >/dev/null'
+	synced v2 && everywhere v2 a1
+	commands_only flush true && hear a1 a2
+	run 'st-status web --wait >/dev/null'
+}
+
 test_a_new_host_that_finds_only_commands_gets_code_first() {
 	enlist a1
 	build v1 && everywhere v1 a1

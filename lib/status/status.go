@@ -74,6 +74,9 @@ func (w *watcher) run(ctx context.Context, p cli.Process) error {
 	if err == nil && w.Wait {
 		w.log.Infof("release %s is on every expected host (%d)", s.Release, s.Expected)
 	}
+	if live := s.mixedAfterCommands(); live != "" {
+		w.log.Warnf("release %s has only commands, and the hosts have different files: %s", s.Release, live)
+	}
 	return err
 }
 

@@ -64,6 +64,30 @@ func (s *summary) outstanding() string {
 	return strings.Join(parts, "; ")
 }
 
+// mixedAfterCommands says which host runs what, if a release without files is complete and they differ.
+// Such a release takes the place of the one before it in the key, so a host that missed that one never gets it.
+func (s *summary) mixedAfterCommands() string {
+	if s.State != fleet.Complete || !s.view.CommandsOnly() {
+		return ""
+	}
+	hosts := map[string][]string{}
+	for _, st := range s.outcome.Standings {
+		if st.State == fleet.Updated && st.Report.Live != nil {
+			live := cmp.Or(st.Report.Live.Release, "no known release")
+			hosts[live] = append(hosts[live], st.Node)
+		}
+	}
+	if len(hosts) < 2 {
+		return ""
+	}
+	var parts []string
+	for live, nodes := range hosts {
+		parts = append(parts, table.Some(nodes)+" on "+live)
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, "; ")
+}
+
 // failure is nil only if the announcement is complete.
 func (s *summary) failure() error {
 	switch s.State {

@@ -242,6 +242,35 @@ test_a_rollback_in_a_rollout_keeps_uploads_also_when_resumed() {
 	run 'resume a1 a2; cat a?/tree/version a?/tree/uploads/photo; verdict'
 }
 
+test_uploads_stay_on_hosts_whose_history_does_not_show_the_step_back() {
+	enlist a1 a2
+	synced v1 && everywhere v1 a1
+	uploads a1 a2
+	rm -r a1/state
+	consul kv put deploy/web "$(jq -r .manifest_url v1.json)"
+	run 'hear a1 a2; cat a?/tree/version a?/tree/uploads/photo'
+}
+
+test_a_host_from_an_old_image_gets_code_and_keeps_its_data() {
+	enlist a1
+	synced v1 && everywhere v1 a1
+	defer "$TESTS/lib/service stop $WORK/a2/pid; $TESTS/lib/service stop $WORK/a3/pid"
+	files a2/tree version=image
+	commands_only flush true
+	run 'hear a1 a2; cat a2/tree/version'
+	files a3/tree version=image uploads/photo=kept
+	synced v2 'excludes: [/uploads/]' 'rollout: {canary: 1, bake: 1h}' && announce v2
+	run 'consul kv get deploy/web | on a3 stretcher --json 2>/dev/null | jq -c .spare; cat a3/tree/version a3/tree/uploads/photo'
+}
+
+test_a_release_that_only_its_canary_has_is_not_proven_before_the_bake() {
+	enlist a1 a2
+	build v1 && everywhere v1 a1 a2
+	build v2 'rollout: {canary: 1, bake: 1h}' && everywhere v2 a1
+	build v3 && announce v3
+	run 'st-push --rollback web 2>&1 >/dev/null | grep -v announced'
+}
+
 test_rollback_passes_over_commands() {
 	enlist a1 a2
 	synced v1 && everywhere v1 a1 a2

@@ -121,13 +121,17 @@ func (m *memory) origin() int {
 // a step back even if nothing in the job says so: the release has been here before.
 func (m *memory) newerDeploys() []state.Deploy {
 	release := state.Deploy{Release: m.rec.Release, ArchiveID: m.rec.Manifest.ArchiveID()}
+	newer := m.history.NewerThan(release)
+	for _, told := range m.rec.Spare {
+		newer = append(newer, state.Deploy{Release: told.Release, Protects: told.Excludes})
+	}
 	switch {
 	case m.intent.rollback:
-		return append(m.history.After(m.origin()), m.history.NewerThan(release)...)
+		return append(m.history.After(m.origin()), newer...)
 	case m.intent.forced && m.history.Holds(release): // the way to be rid of what a rollback has spared
 		return nil
 	default:
-		return m.history.NewerThan(release)
+		return newer
 	}
 }
 

@@ -37,14 +37,14 @@ func (f *fetcher) readIntent(ctx context.Context, rec *job.Record, m *job.Manife
 	intent, _ := rollout.ReadIntent(limited, client, &asked, dest.Empty(m))
 	rec.Rollback, rec.Announcement = rec.Rollback || intent.Rollback, intent.Announcement
 
-	var candidates []board.Proven
-	switch {
-	case m.Src == "":
-		candidates, _ = board.On(client, m.App).Proven(limited)
-	case intent.Halted || !f.noStandIn:
-		candidates = intent.StandIns
+	// The host's own history may not know the newer release, as when the host joined after it.
+	if newer, _ := f.newestWithFiles(ctx, intent.Newer); newer != nil {
+		spare(rec, m, newer.Release, newer.manifest)
 	}
-	other, err := f.newestWithFiles(ctx, candidates)
+	if f.noStandIn && !intent.Halted && m.Src != "" {
+		return m, nil
+	}
+	other, err := f.newestWithFiles(ctx, intent.StandIns)
 	switch {
 	case err != nil && intent.Halted:
 		return nil, err
@@ -52,10 +52,18 @@ func (f *fetcher) readIntent(ctx context.Context, rec *job.Record, m *job.Manife
 		f.log.Warnf("the last proven release cannot be loaded: %v", err)
 	// Where only the new manifest's dest is empty, the old one's may be serving.
 	case other != nil && (dest.Empty(other.manifest) || intent.Outsider):
+		spare(rec, other.manifest, rec.Release, m)
 		f.standIn(rec, m, other, intent)
 		return other.manifest, nil
 	}
 	return m, nil
+}
+
+// spare has a job that deploys one manifest keep what a newer one excludes in the same dest.
+func spare(rec *job.Record, deployed *job.Manifest, release string, newer *job.Manifest) {
+	if newer.SyncStrategy == job.Rsync && newer.Dest == deployed.Dest && len(newer.Excludes) > 0 {
+		rec.Spare = append(rec.Spare, job.Spare{Release: release, Excludes: newer.Excludes})
+	}
 }
 
 // loaded is a proven release with its manifest.
@@ -91,7 +99,7 @@ func (f *fetcher) newestWithFiles(ctx context.Context, releases []board.Proven) 
 func (f *fetcher) standIn(rec *job.Record, asked *job.Manifest, other *loaded, intent rollout.Intent) {
 	switch {
 	case asked.Src == "":
-		f.log.Warnf("release %s has only commands, so this empty host first takes %s", rec.Release, other.Release)
+		f.log.Warnf("release %s has only commands, so this new host first takes %s", rec.Release, other.Release)
 		rec.Again = job.AgainNow
 	case other.Release == rec.Release:
 		f.log.Infof("release %s has been proven before, so this new host takes it at once", rec.Release)

@@ -43,6 +43,8 @@ type Record struct {
 	ArchiveID string `json:"archive_id,omitempty"`
 	// Rollback says that the release was announced as a rollback of the fleet.
 	Rollback bool `json:"rollback,omitempty"`
+	// Spare has the excludes of newer releases than this one. What they protect may be data, and stays.
+	Spare []Spare `json:"spare,omitempty"`
 	// Again says that the host has more to get from the same trigger.
 	Again Again `json:"again,omitempty"`
 
@@ -55,6 +57,12 @@ func (r *Record) Name() string {
 		return r.Release
 	}
 	return r.Release + " (archive " + r.ArchiveID + ")"
+}
+
+// Spare is what one release excludes.
+type Spare struct {
+	Release  string   `json:"release"`
+	Excludes []string `json:"excludes"`
 }
 
 // Again says when a trigger is worth handling once more.

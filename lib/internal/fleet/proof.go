@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"slices"
+	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/table"
 )
@@ -18,7 +19,7 @@ func (v *View) CommandsOnly() bool {
 
 // Doubt says why the announced release is not one to go back to, or to give a new host.
 // It returns "" for a release that no host has failed on. A host that is absent does not count against it.
-func (v *View) Doubt() string {
+func (v *View) Doubt(now time.Time) string {
 	an, o := v.Announcement, v.Outcome("")
 	failed := o.Hosts(func(s Standing) bool {
 		// A failure stands until its host reports again, also if the rollout has been resumed since.
@@ -26,6 +27,11 @@ func (v *View) Doubt() string {
 	})
 	serves := func(s Standing) bool { return s.State == Updated && (!s.Failing || s.Dead) }
 	waits := func(s Standing) bool { return s.State.Busy() }
+	has := func(s Standing) bool { return s.Report.Running().Release == an.Release }
+	// With no host waiting there is no leader to end the bake, so the canaries' own reports tell.
+	bakes := func(s Standing) bool {
+		return s.State == Updated && now.Sub(s.Report.Time) < time.Duration(an.Rollout.Bake)
+	}
 	switch {
 	case v.CommandsOnly():
 		return OnlyCommands
@@ -35,11 +41,13 @@ func (v *View) Doubt() string {
 		return ""
 	case o.Verdict == Halted:
 		return "it was halted"
+	case o.Updated == 0 && slices.ContainsFunc(o.Standings, has):
+		return "its rollout had not finished"
 	case o.Updated == 0:
 		return "no host deployed it"
 	case !slices.ContainsFunc(o.Standings, serves):
 		return "no host was healthy on it"
-	case an.CanariesOnly() && slices.ContainsFunc(o.Standings, waits):
+	case an.CanariesOnly() && (slices.ContainsFunc(o.Standings, waits) || slices.ContainsFunc(o.Standings, bakes)):
 		return "its canaries had not finished their bake"
 	default:
 		return ""

@@ -77,7 +77,7 @@ func (a App) retire(ctx context.Context, current, next *fleet.Announcement) flee
 	if err != nil || v.Announcement == nil || v.Announcement.ID != current.ID {
 		return past
 	}
-	past.Doubt = v.Doubt()
+	past.Doubt = v.Doubt(time.Now())
 	switch {
 	case current.Rollback, past.Doubt == "" && !next.Rollback && !next.Resume:
 		_ = a.addProven(ctx, current, current.Time) // an announcement does not fail for it

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/pause"
@@ -18,7 +19,10 @@ type Intent struct {
 	Rollback bool
 	// Announcement is the one that a bare URL belongs to, or nil. Other triggers name their own.
 	Announcement *job.Announcement
-	// StandIns are the releases that a new host can take, oldest first, if the job's own is halted or unproven.
+	// Newer are the releases that were proven after the job's own, oldest first.
+	Newer []board.Proven
+	// StandIns are the releases that a new host can take, oldest first, if the
+	// job's own is halted or unproven, or has only commands.
 	StandIns []board.Proven
 	Outsider bool // the host is no instance, so whatever it holds is not serving
 	Halted   bool // the job's own release is halted, so it is not worth waiting for
@@ -35,14 +39,24 @@ func ReadIntent(ctx context.Context, cluster fleet.Cluster, rec *job.Record, emp
 	if an != nil && an.Release == rec.Release && !fleet.Identified(fleet.TriggerOf(rec)) {
 		intent.Announcement = &job.Announcement{App: app.Name, ID: an.ID}
 	}
-	rule := rec.Manifest.Rollout
-	if rule == nil || an == nil || rec.Manifest.Src == "" || an.Supersedes(rec) {
+	if an == nil {
 		return intent, nil
+	}
+	proven, err := app.Proven(ctx)
+	if at := slices.IndexFunc(proven, func(p board.Proven) bool { return p.Release == rec.Release }); at >= 0 {
+		intent.Newer = proven[at+1:]
+	}
+	rule, hasFiles := rec.Manifest.Rollout, rec.Manifest.Src != ""
+	if err != nil || hasFiles && (rule == nil || an.Supersedes(rec)) {
+		return intent, err
 	}
 	s := &service{cluster: cluster, population: fleet.PopulationOf(app.Name, rule)}
 	isNew, err := isNewcomer(ctx, s, app, empty)
 	intent.Outsider = isNew && len(s.instances) == 0
-	if err != nil || !isNew {
+	if !hasFiles { // only the caller can tell whether the dest of a proven release is empty
+		intent.StandIns = proven
+	}
+	if err != nil || !isNew || !hasFiles {
 		return intent, err
 	}
 	unproven := rule.Canary > 0 // if this host is the first to hear of the release
@@ -62,8 +76,8 @@ func ReadIntent(ctx context.Context, cluster fleet.Cluster, rec *job.Record, emp
 		intent.StandIns = []board.Proven{{Release: rec.Release, ManifestURL: rec.ManifestURL}}
 		return intent, nil
 	}
-	intent.StandIns, err = app.Proven(ctx)
-	return intent, err
+	intent.StandIns = proven
+	return intent, nil
 }
 
 // isNewcomer reports whether a host can take a release without a slot and has no proven one: it

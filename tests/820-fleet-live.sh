@@ -194,7 +194,7 @@ test_live_on_hosts_that_failed_rolled_back_or_never_took_it() {
 	scrub 'download .*' 'download <error>'
 	run 'host_table'
 	PRE='rm -r $STRETCHER_DEST; false' synced v4 && everywhere v4 a3
-	run 'standings | grep a3'
+	run 'standings | grep ^a3'
 }
 
 # uploads HOST...: deploys v2, which protects the uploads that the hosts then get.

@@ -90,10 +90,11 @@ need_root() { [ "$(id -u)" = 0 ] || skip "needs root"; }
 
 # wait_for COMMAND: polls a shell command until it succeeds, for up to 60 s.
 wait_for() {
-	local end=$((SECONDS + 60))
+	local end=$((SECONDS + 60)) pause=20 # in milliseconds. It grows, or the waiting tests would take all the CPU.
 	until (eval "$1") >/dev/null 2>&1; do
 		[ "$SECONDS" -lt "$end" ] || fail "timed out waiting for: $1"
-		sleep 0.05
+		sleep "${pause}e-3"
+		pause=$((pause < 200 ? pause * 3 / 2 : 300))
 	done
 }
 

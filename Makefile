@@ -9,6 +9,11 @@ WITH_RACE := CGO_ENABLED=1 GORACE=atexit_sleep_ms=0
 export CGO_ENABLED = 0
 export GOFLAGS := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 
+# LEAN=1 is for CI. It keeps the cloud SDKs and Kubernetes, which take minutes to compile, out of the builds for the race
+# detector and for macOS. The packages that link them are then built and tested in the ordinary way only.
+HEAVY = $(if $(LEAN),$(shell $(GO) list -f '{{.ImportPath}} {{.Deps}}' ./... | grep -E ' (k8s.io|github.com/aws)/' | cut -d' ' -f1))
+light = $(filter-out $(HEAVY),$(shell $(GO) list $(1)))
+
 .PHONY: build build-race compile-darwin test-commands tools lint bench demo demo-fleet install dist clean
 .PHONY: test test-unit test-golden test-race test-unit-race test-k8s test-sim test-chaos
 
@@ -16,11 +21,11 @@ build:
 	$(GO) build -o bin/ ./cmd/...
 
 build-race:
-	$(WITH_RACE) $(GO) build -race -o bin-race/ ./cmd/...
+	$(WITH_RACE) $(GO) build -race -o bin-race/ $(call light,./cmd/...)
 
 # The result is discarded, so it is not optimized.
 compile-darwin:
-	GOOS=darwin GOARCH=arm64 $(GO) build -gcflags='all=-N -l -dwarf=false' ./...
+	GOOS=darwin GOARCH=arm64 $(GO) build -gcflags='all=-N -l -dwarf=false' $(call light,./...)
 
 test-commands:
 	$(GO) build -buildvcs=false -o .tools/bin/ ./tests/cmd/...
@@ -35,7 +40,8 @@ test-unit: tools
 
 # make lint runs vet. -short leaves the simulation a few seeds, since the race detector makes it ten times as slow.
 test-unit-race: tools
-	$(WITH_TOOLS) $(WITH_RACE) $(GO) test -race -short -vet=off ./...
+	$(WITH_TOOLS) $(WITH_RACE) $(GO) test -race -short -vet=off $(call light,./...)
+	$(if $(LEAN),$(WITH_TOOLS) $(GO) test -vet=off $(HEAVY))
 
 test-golden: tools
 	tests/run $(SCRIPTS)

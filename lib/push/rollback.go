@@ -72,7 +72,7 @@ func upToCurrent(v *board.View, proven []board.Proven) []board.Proven {
 	switch {
 	case at >= 0 && an.Rollback:
 		return proven[:at+1]
-	case v.Doubt() == "":
+	case v.Doubt(time.Now()) == "":
 		return append(proven, board.Proven{Release: an.Release, ManifestURL: an.ManifestURL, Time: an.Time})
 	default:
 		return proven

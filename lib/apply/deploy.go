@@ -107,7 +107,7 @@ func (d *deploy) install(signalled context.Context) error {
 		ctx, cancel = outlast(signalled, d.grace)
 		defer cancel()
 	}
-	if err := d.hooks.run(ctx, d.release(), "post", d.rec.Manifest.Commands.Post); err != nil {
+	if err := d.hooks.run(ctx, d.release(), job.PostHooks); err != nil {
 		return err
 	}
 	return d.fleet.check(ctx, func() error { return d.hooks.checkHealth(ctx, d.release()) })
@@ -116,6 +116,9 @@ func (d *deploy) install(signalled context.Context) error {
 // prepare stages the release, and waits until this host may be disrupted.
 func (d *deploy) prepare(ctx context.Context) error {
 	if err := d.fleet.join(ctx, d.runs); err != nil {
+		return err
+	}
+	if err := d.hooks.checkUsers(d.rec.Manifest); err != nil {
 		return err
 	}
 	request := dest.Request{Spare: d.memory.newerDeploys(), Resumes: d.locks.resumes(d.rec.Release)}
@@ -129,11 +132,11 @@ func (d *deploy) prepare(ctx context.Context) error {
 
 // runPre runs the pre hooks. After each, the host confirms that it may take the next step.
 func (d *deploy) runPre(ctx, signalled context.Context) error {
-	pre, hadFiles := d.rec.Manifest.Commands.Pre, d.dest.HasFiles()
+	pre, hadFiles := d.rec.Manifest.Commands.Hooks(job.PreHooks), d.dest.HasFiles()
 	d.progress = disrupting
 	var err error
 	for i := 0; i < len(pre) && err == nil; i++ {
-		err = d.hooks.runAt(ctx, d.release(), "pre", pre, i)
+		err = d.hooks.runAt(ctx, d.release(), job.PreHooks, i, pre[i])
 		if err == nil && i == len(pre)-1 {
 			err = d.dest.Recheck(ctx, true)
 		}
@@ -159,7 +162,7 @@ func (d *deploy) restart(signalled context.Context) {
 	}
 	ctx, cancel := outlast(signalled, d.grace)
 	defer cancel()
-	if err := d.hooks.run(ctx, old, "post", post); err != nil {
+	if err := d.hooks.run(ctx, old, job.PostHooks); err != nil {
 		d.log.Error(err)
 	}
 }

@@ -21,15 +21,16 @@ func (d *deploy) dryRun(ctx context.Context) error {
 		return err
 	}
 	m := d.rec.Manifest
-	wouldRun(d.log, "pre", m.Commands.Pre...)
+	d.log.Warn(d.hooks.checkUsers(m)) // no error, since another user may run the deploy itself
+	wouldRun(d.log, job.PreHooks, m.Commands.Hooks(job.PreHooks)...)
 	d.changes.print(report)
-	wouldRun(d.log, "post", m.Commands.Post...)
+	wouldRun(d.log, job.PostHooks, m.Commands.Hooks(job.PostHooks)...)
 	if h := m.Health; h != nil && h.URL != "" {
 		d.log.Infof("would check health: GET %s", h.URL)
 	} else if h != nil {
-		wouldRun(d.log, "health", h.Command)
+		wouldRun(d.log, healthList, h.Hook())
 	}
-	wouldRun(d.log, "success", m.Commands.Success...)
+	wouldRun(d.log, job.SuccessHooks, m.Commands.Hooks(job.SuccessHooks)...)
 
 	d.differs = slices.ContainsFunc(report.Changes, func(c tree.Change) bool { return c.Action != tree.Protect })
 	d.rec.Status, d.rec.Result = job.Planned, countsOf(report)
@@ -37,8 +38,21 @@ func (d *deploy) dryRun(ctx context.Context) error {
 	return nil
 }
 
-func wouldRun(log *logging.Logger, list string, commands ...string) {
-	for _, command := range commands {
-		log.Infof("would run (%s): %s", list, strings.ReplaceAll(strings.TrimSpace(command), "\n", "\n    "))
+func wouldRun(log *logging.Logger, list job.HookList, hooks ...job.Hook) {
+	for _, h := range hooks {
+		how := string(list)
+		if h.Name != "" {
+			how += ", " + h.Name
+		}
+		if h.Dir != "" {
+			how += ", in " + h.Dir
+		}
+		if h.User != "" {
+			how += ", as " + h.User
+		}
+		if h.Timeout != 0 {
+			how += ", for at most " + h.Timeout.String()
+		}
+		log.Infof("would run (%s): %s", how, strings.ReplaceAll(strings.TrimSpace(h.Run), "\n", "\n    "))
 	}
 }

@@ -21,6 +21,9 @@ import (
 	"github.com/stretcher/stretcher/lib/job"
 )
 
+// healthList stands for health.command in the log. Commands has no such list.
+const healthList job.HookList = "health"
+
 // release is what hooks are told that they run for. In an automatic rollback it is not the job's.
 type release struct {
 	id, url  string
@@ -66,18 +69,24 @@ func (h *hooks) close() {
 	}
 }
 
-// run runs a list in order, up to the first failure.
-func (h *hooks) run(ctx context.Context, r release, list string, commands []string) error {
-	for i := range commands {
-		if err := h.runAt(ctx, r, list, commands, i); err != nil {
+// run runs one of the release's lists in order, up to the first failure.
+func (h *hooks) run(ctx context.Context, r release, list job.HookList) error {
+	for i, spec := range r.manifest.Commands.Hooks(list) {
+		if err := h.runAt(ctx, r, list, i, spec); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (h *hooks) runAt(ctx context.Context, r release, list string, commands []string, i int) error {
-	return h.runOne(ctx, hook.Label(list, i, commands[i]), h.hook(r, list, commands[i]))
+// runAt runs the hook that is at index i of a list.
+func (h *hooks) runAt(ctx context.Context, r release, list job.HookList, i int, spec job.Hook) error {
+	label := hook.Label(list, i, spec)
+	one, err := h.hook(r, list, spec)
+	if err != nil {
+		return fmt.Errorf("%s: %w", label, err)
+	}
+	return h.runOne(ctx, label, one)
 }
 
 func (h *hooks) runOne(ctx context.Context, label string, one hook.Hook) error {
@@ -90,16 +99,21 @@ func (h *hooks) runOne(ctx context.Context, label string, one hook.Hook) error {
 
 // notify runs the success or the failure hooks, which cannot change the outcome.
 func (h *hooks) notify(ctx context.Context, r release, status job.Status, verdict string) {
-	list, commands := "failure", r.manifest.Commands.Failure
+	list := job.FailureHooks
 	if status == job.Deployed {
-		list, commands = "success", r.manifest.Commands.Success
+		list = job.SuccessHooks
 	}
-	for i, command := range commands {
-		one := h.hook(r, list, command)
+	for i, spec := range r.manifest.Commands.Hooks(list) {
+		label := hook.Label(list, i, spec)
+		one, err := h.hook(r, list, spec)
+		if err != nil {
+			h.log.Warnf("%s is not run: %v", label, err)
+			continue
+		}
 		one.Env = append(one.Env, "STRETCHER_STATUS="+string(status))
 		one.Stdin = io.MultiReader(h.transcript.Reader(), strings.NewReader(h.log.Command()+": "+verdict+"\n"))
 		one.Stdout = h.stdout
-		h.log.Warn(h.runOne(ctx, hook.Label(list, i, command), one))
+		h.log.Warn(h.runOne(ctx, label, one))
 	}
 }
 
@@ -128,17 +142,37 @@ func (h *hooks) isHealthy(ctx context.Context, r release) bool {
 
 func (h *hooks) probe(r release) health.Probe {
 	check := r.manifest.Health
-	if check.URL == "" {
-		return h.hook(r, "health", check.Command).Run
+	if check.URL != "" {
+		return health.HTTP(*check, h.log.Warnf)
 	}
-	return health.HTTP(check.URL)
+	return func(ctx context.Context) error {
+		one, err := h.hook(r, healthList, check.Hook())
+		if err == nil {
+			err = one.Run(ctx)
+		}
+		if name := check.CommandOptions.Name; err != nil && name != "" {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		return err
+	}
 }
 
-func (h *hooks) hook(r release, list, command string) hook.Hook {
-	return hook.Hook{
-		Command: command, Env: h.environment(r), Stderr: h.log.Output(list),
-		Timeout: cmp.Or(time.Duration(r.manifest.Commands.Timeout), h.timeout),
+// hook is called just before a hook runs, since the one before may have made its directory or its user.
+func (h *hooks) hook(r release, list job.HookList, spec job.Hook) (one hook.Hook, err error) {
+	one = hook.Hook{
+		Command: spec.Run, Env: h.environment(r), Stderr: h.log.Output(string(list)),
+		Timeout: cmp.Or(time.Duration(spec.Timeout), time.Duration(r.manifest.Commands.Timeout), h.timeout),
 	}
+	if spec.Timeout != 0 {
+		one.TimeoutKey = "the hook's own timeout"
+	}
+	if spec.Dir != "" {
+		one.Dir, err = r.hookDir(list, spec.Dir)
+	}
+	if spec.User != "" && err == nil {
+		one.User, err = hook.LookupUser(spec.User)
+	}
+	return one, err
 }
 
 // environment sets every variable, if only to nothing, since this process may itself be run by a hook.

@@ -48,12 +48,12 @@ func (d *deploy) restore(ctx context.Context, good state.Deploy) error {
 	old := release{
 		id: good.Release, url: good.ManifestURL, manifest: good.Manifest, dir: files.Dir.Path, previous: d.rec.Release,
 	}
-	if commands := d.rec.Manifest.Commands.Rollback; len(commands) > 0 {
+	if len(d.rec.Manifest.Commands.Rollback) > 0 {
 		failed := old
 		failed.manifest = d.rec.Manifest // its commands run with its env and timeout
-		err = d.hooks.run(ctx, failed, "rollback", commands)
+		err = d.hooks.run(ctx, failed, job.RollbackHooks)
 	} else {
-		err = d.hooks.run(ctx, old, "post", good.Manifest.Commands.Post)
+		err = d.hooks.run(ctx, old, job.PostHooks)
 	}
 	if err != nil {
 		return err

@@ -78,7 +78,7 @@ func asObject(data []byte) object {
 }
 
 // encode leaves <, > and & as they are: records are full of shell commands.
-func encode[T *fields | object](v T) ([]byte, error) {
+func encode[T *fields | *commandsJSON | *healthJSON | *hookFields | object | string](v T) ([]byte, error) {
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)
 	enc.SetEscapeHTML(false)

@@ -2,6 +2,8 @@ package job
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"strconv"
 	"time"
 )
@@ -37,6 +39,22 @@ type Health struct {
 	Interval Duration `json:"interval,omitempty"`
 	Timeout  Duration `json:"timeout,omitempty"`
 	Stable   Duration `json:"stable,omitempty"`
+
+	Headers  *Headers `json:"headers,omitempty"`  // a pointer, so that Health stays comparable
+	Insecure bool     `json:"insecure,omitempty"` // accept any certificate from the URL's host
+
+	CommandOptions HookOptions `json:"-"` // JSON has them inside command
+}
+
+// Headers are the HTTP headers of a health check, by name. They can hold secrets.
+type Headers map[string]string
+
+// All yields each name with its value. A nil h has none.
+func (h *Headers) All() iter.Seq2[string, string] {
+	if h == nil {
+		return maps.All(Headers{})
+	}
+	return maps.All(*h)
 }
 
 // Rollback says what follows a failed deploy. Empty is off.
@@ -46,6 +64,7 @@ type Rollback string
 const RollbackAuto Rollback = "auto"
 
 // Commands are the hooks of a manifest. Env also holds the manifest's top-level env.
+// The lists hold only the commands; Hooks and SetHooks include the options.
 type Commands struct {
 	Pre      []string          `json:"pre,omitempty"`
 	Post     []string          `json:"post,omitempty"`
@@ -54,6 +73,8 @@ type Commands struct {
 	Rollback []string          `json:"rollback,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
 	Timeout  Duration          `json:"timeout,omitempty"`
+
+	withOptions map[HookList][]Hook // the lists that have a hook with options, as they were set
 }
 
 // Strategy is the way a release is put in place.

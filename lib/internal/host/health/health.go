@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/pause"
@@ -19,22 +17,25 @@ type Probe func(context.Context) error
 var errNoAnswer = errors.New("no answer in time")
 
 // Await probes until the service has passed without a failure for h.Stable. The first of those passes
-// must come within h.Timeout; a failure before then restarts the count.
+// must come from a probe that is due within h.Timeout; a failure before then restarts the count.
+// Probes start h.Interval apart. One that takes longer than that is followed by the next at once.
 func Await(ctx context.Context, h job.Health, probe Probe) error {
-	timeout, stable := time.Duration(h.Timeout), time.Duration(h.Stable)
-	deadline := time.Now().Add(timeout)
+	interval, timeout, stable := time.Duration(h.Interval), time.Duration(h.Timeout), time.Duration(h.Stable)
+	due := time.Now()
+	deadline := due.Add(timeout)
 	var since time.Time // the time of the first pass since the last failure
 	var last error
 	relapsed := false
 	for {
-		limit := time.Until(deadline)
-		if !since.IsZero() {
-			limit = timeout
+		limit := timeout
+		if since.IsZero() { // a probe that is due at the deadline still needs time to answer
+			limit = max(time.Until(deadline), min(interval, timeout))
 		}
 		attempt, cancel := context.WithTimeoutCause(ctx, limit, errNoAnswer)
 		err := probe(attempt)
 		cancel()
-		switch now := time.Now(); {
+		now := time.Now()
+		switch {
 		case err == nil && since.IsZero():
 			since = now
 		case err != nil:
@@ -44,53 +45,21 @@ func Await(ctx context.Context, h job.Health, probe Probe) error {
 			}
 		}
 
-		wait := time.Duration(h.Interval)
+		due = due.Add(interval)
+		if due.Before(now) {
+			due = now
+		}
+		expired := err != nil && (due.After(deadline) || !now.Before(deadline))
 		switch {
-		case err == nil && time.Since(since) >= stable:
+		case err == nil && now.Sub(since) >= stable:
 			return nil
-		case err == nil:
-			wait = min(wait, stable-time.Since(since))
-		case time.Until(deadline) <= 0 && relapsed:
+		case expired && relapsed:
 			return fmt.Errorf("passed, but did not stay healthy for %s: %w", stable, last)
-		case time.Until(deadline) <= 0:
+		case expired:
 			return fmt.Errorf("not healthy within %s: %w", timeout, last)
-		default: // leave the last probe some time
-			wait = min(wait, max(time.Until(deadline)/2, 10*time.Millisecond))
 		}
-		if err := pause.For(ctx, wait); err != nil {
+		if err := pause.For(ctx, due.Sub(now)); err != nil {
 			return err
 		}
-	}
-}
-
-// hangLimit bounds one request. A service that is starting may accept a connection and never answer.
-const hangLimit = 10 * time.Second
-
-// HTTP passes on a 2xx status, after redirects. It uses no proxy, and a new
-// connection each time: an old one may still be served by the old process.
-func HTTP(address string) Probe {
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-	return func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeoutCause(ctx, hangLimit, errNoAnswer)
-		defer cancel()
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-		if err != nil {
-			return err
-		}
-		response, err := client.Do(request)
-		if failure, ok := errors.AsType[*url.Error](err); ok {
-			err = failure.Err
-			if ctx.Err() != nil {
-				err = context.Cause(ctx)
-			}
-		}
-		if err == nil {
-			_ = response.Body.Close()
-			if response.StatusCode/100 == 2 {
-				return nil
-			}
-			err = errors.New(response.Status)
-		}
-		return fmt.Errorf("GET %s: %w", address, err)
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -63,18 +61,39 @@ func TestAProbeThatHangsEndsAtTheTimeout(t *testing.T) {
 	})
 }
 
-func TestHTTPPassesOn2xxAfterRedirects(t *testing.T) {
-	mux := http.NewServeMux()
-	mux.HandleFunc("/up", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
-	mux.Handle("/moved", http.RedirectHandler("/up", http.StatusFound))
-	mux.Handle("/lost", http.RedirectHandler("/missing", http.StatusFound))
-	server := httptest.NewServer(mux)
-	defer server.Close()
-	for path, want := range map[string]string{
-		"/up": "<nil>", "/moved": "<nil>", "/lost": "GET " + server.URL + "/lost: 404 Not Found",
+func TestProbesStartAnIntervalApart(t *testing.T) {
+	const s = time.Second
+	for _, c := range []struct {
+		name            string
+		takes           time.Duration
+		timeout, stable time.Duration
+		answer          error
+		want            string
+	}{
+		{"slow failures, up to the deadline", s, 12 * s, 0, errors.New("down"), "[0s 4s 8s 12s]"},
+		{"no extra probe before the deadline", 0, 11 * s, 0, errors.New("down"), "[0s 4s 8s]"},
+		{"slower than the interval", 5 * s, 16 * s, 0, errors.New("down"), "[0s 5s 10s 15s]"},
+		{"passes", s, 12 * s, 5 * s, nil, "[0s 4s 8s]"},
 	} {
-		if err := health.HTTP(server.URL + path)(t.Context()); fmt.Sprint(err) != want {
-			t.Errorf("%s: got %v, want %s", path, err, want)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				settings := job.Health{
+					Interval: job.Duration(4 * s), Timeout: job.Duration(c.timeout), Stable: job.Duration(c.stable),
+				}
+				start := time.Now()
+				var starts []time.Duration
+				err := health.Await(t.Context(), settings, func(ctx context.Context) error {
+					starts = append(starts, time.Since(start))
+					if ctx.Err() != nil {
+						t.Errorf("the probe at %s has no time to answer", time.Since(start))
+					}
+					time.Sleep(c.takes)
+					return c.answer
+				})
+				if fmt.Sprint(starts) != c.want || !errors.Is(err, c.answer) {
+					t.Errorf("got probes at %v and %v, want %s", starts, err, c.want)
+				}
+			})
+		})
 	}
 }

@@ -2,6 +2,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +10,14 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/job"
 )
 
 // killAfter is the time between SIGTERM and SIGKILL when a hook is stopped.
@@ -24,19 +27,26 @@ const killAfter = 5 * time.Second
 type Hook struct {
 	Command string
 	Env     []string
+	Dir     string        // "" is this process's own
+	User    *User         // nil is this process's own
 	Timeout time.Duration // 0 sets no limit
 	Stdin   io.Reader     // nil is /dev/null
 	Stdout  io.Writer     // nil is Stderr
 	Stderr  io.Writer
+
+	TimeoutKey string // the setting that Timeout comes from, if it is not one of those for all hooks
 }
 
 var program = regexp.MustCompile(`^\s*([\w./+-]+)(?:\s|;|$)`)
 
-// Label names the hook at an index of a list, for the log. It shows the program
-// but no argument, since a template may have put a secret there.
-func Label(list string, index int, command string) string {
+// Label names the hook at an index of a list, for the log. If the hook has no name, it shows the
+// program but no argument, since a template may have put a secret there.
+func Label(list job.HookList, index int, h job.Hook) string {
 	label := fmt.Sprintf("%s hook %d", list, index+1)
-	if match := program.FindStringSubmatch(command); match != nil {
+	if h.Name != "" {
+		return label + " (" + h.Name + ")"
+	}
+	if match := program.FindStringSubmatch(h.Run); match != nil {
 		label += " (" + match[1] + ")"
 	}
 	return label
@@ -48,15 +58,14 @@ func (h Hook) Run(ctx context.Context) error {
 	if h.Timeout > 0 {
 		var cancel context.CancelFunc
 		timedOut := hint.With(fmt.Errorf("timed out after %s", h.Timeout),
-			"allow more with commands.timeout or --hook-timeout")
+			"allow more with %s", cmp.Or(h.TimeoutKey, "commands.timeout or --hook-timeout"))
 		ctx, cancel = context.WithTimeoutCause(ctx, h.Timeout, timedOut)
 		defer cancel()
 	}
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	cmd := shell(h.Command)
-	cmd.Env = h.Env
+	cmd := h.command()
 	streams, err := h.connect(cmd)
 	defer streams.close()
 	if err == nil {
@@ -64,7 +73,7 @@ func (h Hook) Run(ctx context.Context) error {
 	}
 	streams.closeChildEnds()
 	if err != nil {
-		return fmt.Errorf("start: %w", err)
+		return fmt.Errorf("%s: %w", h.starting(), err)
 	}
 
 	done := make(chan error, 1)
@@ -76,6 +85,31 @@ func (h Hook) Run(ctx context.Context) error {
 		killGroup(cmd.Process.Pid, done)
 		return context.Cause(ctx)
 	}
+}
+
+func (h Hook) command() *exec.Cmd {
+	cmd := shell(h.Command)
+	cmd.Env, cmd.Dir = slices.Clone(h.Env), h.Dir
+	if h.Dir != "" {
+		cmd.Env = append(cmd.Environ(), "PWD="+h.Dir)
+	}
+	if u := h.User; u != nil {
+		cmd.Env = append(cmd.Environ(), "HOME="+u.home, "USER="+u.name, "LOGNAME="+u.name)
+		cmd.SysProcAttr.Credential = u.credential
+	}
+	return cmd
+}
+
+// starting names the user and the directory, since the system's error blames sh for a fault of either.
+func (h Hook) starting() string {
+	action := "start"
+	if h.User != nil {
+		action += " as user " + h.User.name
+	}
+	if h.Dir != "" {
+		action += " in " + h.Dir
+	}
+	return action
 }
 
 // shell prepares sh in a new session. The hook then has its own process group, does not get a Ctrl-C
@@ -153,6 +187,11 @@ func (h Hook) connect(cmd *exec.Cmd) (*streams, error) {
 			_, _ = io.Copy(w, h.Stdin) // the hook may leave it unread
 			_ = w.Close()
 		}()
+	}
+	if h.User != nil && h.User.credential != nil {
+		for _, pipe := range s.childEnds { // only its owner can open a pipe again, as /dev/stderr does
+			_ = pipe.Chown(int(h.User.credential.Uid), -1)
+		}
 	}
 	return s, nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/host/hook"
+	"github.com/stretcher/stretcher/lib/job"
 )
 
 func TestAHookGetsItsEnvironmentAndStreams(t *testing.T) {
@@ -65,7 +66,7 @@ func TestALabelShowsTheProgramButNoArgument(t *testing.T) {
 		" ./bin/migrate --password secret": "pre hook 2 (./bin/migrate)",
 		"TOKEN=secret migrate":             "pre hook 2",
 	} {
-		if got := hook.Label("pre", 1, command); got != want {
+		if got := hook.Label(job.PreHooks, 1, job.Hook{Run: command}); got != want {
 			t.Errorf("%q: got %q, want %q", command, got, want)
 		}
 	}

@@ -24,10 +24,15 @@ type document struct {
 	budget   int            // bytes left to decode; aliases can multiply a small file
 	depth    int            // of the aliases being followed
 	warnings []string
+
+	// unknown has the dotted keys whose values depend on a variable. Only a preview has any.
+	unknown map[string]bool
 }
 
 func newDocument(text string) *document {
-	return &document{written: text, text: text, keyLines: map[string]int{}, budget: MaxSize}
+	return &document{
+		written: text, text: text, keyLines: map[string]int{}, unknown: map[string]bool{}, budget: MaxSize,
+	}
 }
 
 // problem is a fault at a key, or in the manifest as a whole.

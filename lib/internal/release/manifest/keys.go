@@ -40,21 +40,13 @@ func (d *document) decode(root *yaml.Node) (*job.Manifest, error) {
 		"keep":     d.count(&m.Keep),
 		"shared":   d.paths(&m.Shared),
 		"rollback": word(d, &m.Rollback),
-		"health": optional(d, &m.Health, func(h *job.Health) keys {
-			return keys{
-				"url":      word(d, &h.URL),
-				"command":  word(d, &h.Command),
-				"interval": d.duration(&h.Interval),
-				"timeout":  d.duration(&h.Timeout),
-				"stable":   d.duration(&h.Stable),
-			}
-		}),
+		"health":   optional(d, &m.Health, d.healthKeys),
 		"commands": d.block(keys{
-			"pre":      d.commands(&m.Commands.Pre),
-			"post":     d.commands(&m.Commands.Post),
-			"success":  d.commands(&m.Commands.Success),
-			"failure":  d.commands(&m.Commands.Failure),
-			"rollback": d.commands(&m.Commands.Rollback),
+			"pre":      d.hooks(&m.Commands, job.PreHooks),
+			"post":     d.hooks(&m.Commands, job.PostHooks),
+			"success":  d.hooks(&m.Commands, job.SuccessHooks),
+			"failure":  d.hooks(&m.Commands, job.FailureHooks),
+			"rollback": d.hooks(&m.Commands, job.RollbackHooks),
 			"env":      d.variables(&m.Commands.Env),
 			"timeout":  d.duration(&m.Commands.Timeout),
 		}),

@@ -79,6 +79,13 @@ func (d *document) warnOfUnusedKeys(m *job.Manifest) {
 		}
 	}
 	unused("commands.rollback", len(m.Commands.Rollback) > 0 && m.Rollback == "", "without rollback: auto")
+	if h := m.Health; h != nil {
+		unused("health.headers", h.Headers != nil && h.URL == "", "without health.url")
+		unused("health.insecure", h.Insecure && h.URL == "", "without health.url")
+		if line, given := d.keyLines["health.interval"]; given && h.Interval > h.Timeout {
+			d.warn(line, "health.interval", "is longer than the timeout, so the first probe must pass")
+		}
+	}
 	switch {
 	case m.Src == "":
 		unused("keep", m.Keep != nil, "without src")

@@ -34,15 +34,14 @@ func Preview(data []byte) (m *job.Manifest, warnings []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	p := &preview{document: newDocument(text), unknown: map[string]bool{}}
+	p := &preview{document: newDocument(text)}
 	m, err = p.read()
 	return m, p.warnings, err
 }
 
 type preview struct {
 	*document
-	unknown  map[string]bool // the dotted keys whose values depend on a variable
-	reshaped bool            // whole lines depend on a variable, and were left out
+	reshaped bool // whole lines depend on a variable, and were left out
 }
 
 func (p *preview) read() (*job.Manifest, error) {
@@ -191,10 +190,16 @@ func (p *preview) maskAlias(key string, target *yaml.Node) {
 }
 
 // depends reports whether a key, or anything below it, depends on a variable.
-func (p *preview) depends(key string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(p.unknown)), func(unknown string) bool {
+func (d *document) depends(key string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(d.unknown)), func(unknown string) bool {
 		return strings.HasPrefix(unknown+".", key+".")
 	})
+}
+
+// leftToHosts reports whether a value that seems to be missing at a key may come from a variable.
+func (d *document) leftToHosts(key string) bool {
+	block, _, _ := strings.Cut(key, ".")
+	return d.depends(block)
 }
 
 // addPlaceholders gives unknown keys values that pass Validate.

@@ -1,13 +1,10 @@
 package manifest
 
 import (
-	"cmp"
-	"net/url"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/stretcher/stretcher/lib/job"
 )
@@ -55,24 +52,6 @@ func checkShared(m *job.Manifest) error {
 
 func inside(inner, outer string) bool {
 	return strings.HasPrefix(path.Clean(inner)+"/", path.Clean(outer)+"/")
-}
-
-func checkHealth(m *job.Manifest) error {
-	h := m.Health
-	if h == nil {
-		return nil
-	}
-	if (h.URL == "") == (strings.TrimSpace(h.Command) == "") {
-		return invalid("health", "needs either url or command", "give exactly one of them")
-	}
-	u, err := url.Parse(h.URL)
-	if h.URL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		return invalid("health.url", "is not an http or https URL",
-			"write it in full, such as http://127.0.0.1:8080/up")
-	}
-	h.Interval = cmp.Or(h.Interval, job.Duration(time.Second))
-	h.Timeout = cmp.Or(h.Timeout, job.Duration(30*time.Second))
-	return nil
 }
 
 func checkRollback(m *job.Manifest) error {

@@ -155,9 +155,12 @@ func checkExcludes(m *job.Manifest) error {
 
 func checkCommands(m *job.Manifest) error {
 	c := m.Commands
-	if strings.Contains(strings.Join(slices.Concat(c.Pre, c.Post, c.Success, c.Failure, c.Rollback), ""), "\x00") {
-		return invalid("commands", "a command has a NUL byte in it",
-			`use single quotes, where \0 stays as it is written`)
+	for _, list := range job.HookLists() {
+		for _, h := range c.Hooks(list) {
+			if err := checkHook(m, "commands."+string(list), h); err != nil {
+				return err
+			}
+		}
 	}
 	for name, value := range c.Env {
 		if fault := checkVariable(name, value); fault != "" {

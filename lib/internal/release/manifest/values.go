@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,6 +83,24 @@ func (d *document) duration(into *job.Duration) setter {
 	}
 }
 
+func (d *document) boolean(into *bool) setter {
+	return func(key string, n *yaml.Node) error {
+		var text string
+		if err := word(d, &text)(key, n); err != nil {
+			return err
+		}
+		switch strings.ToLower(text) {
+		case "true", "yes", "on", "1":
+			*into = true
+		case "false", "no", "off", "0", "":
+			*into = false
+		default:
+			return d.fail(n.Line, key, "is neither true nor false", "write one of the two")
+		}
+		return nil
+	}
+}
+
 func (d *document) count(into **int) setter {
 	return func(key string, n *yaml.Node) error {
 		var text string
@@ -140,6 +159,7 @@ func (d *document) variables(into *map[string]string) setter {
 			if fault := checkVariable(e.name, value); fault != "" {
 				return d.fail(e.line, key, fault, variableFix)
 			}
+			d.warnOfVariable(key, e, value)
 			if *into == nil {
 				*into = map[string]string{}
 			}
@@ -149,16 +169,31 @@ func (d *document) variables(into *map[string]string) setter {
 	}
 }
 
-// eachItem visits the items of a list that are not blank. A single value is a
-// list of one, and an alias of a list is spliced in.
+var variableReference = regexp.MustCompile(`\$\{?[A-Za-z_]\w*`)
+
+// warnOfVariable warns of $NAME in a value that no shell reads. One that a template inserted is just data.
+func (d *document) warnOfVariable(key string, e entry, value string) {
+	reference := variableReference.FindString(value)
+	if reference == "" || len(d.warnings) > maxWarnings || d.templated && !strings.Contains(d.written, reference) {
+		return
+	}
+	d.warn(e.line, join(key, d.shown(e.name)),
+		`a $NAME in this value is not expanded; {{ must_env "NAME" }} gives the host's value`)
+}
+
+// eachItem visits the text of each item of a list that is not blank.
 func (d *document) eachItem(key string, n *yaml.Node, visit func(text string, line int) error) error {
-	item := func(n *yaml.Node) error {
+	return d.eachNode(key, n, func(n *yaml.Node) error {
 		text, err := d.scalar(key, n)
 		if err != nil || strings.TrimSpace(text) == "" {
 			return err
 		}
 		return visit(text, n.Line)
-	}
+	})
+}
+
+// eachNode visits the items of a list. A single value is a list of one, and an alias of a list is spliced in.
+func (d *document) eachNode(key string, n *yaml.Node, item func(*yaml.Node) error) error {
 	if n.Kind == yaml.ScalarNode {
 		if n.Style == 0 && !strings.Contains(string(d.from(n.Line, n.Column)), n.Value) && n.Anchor == "" {
 			return d.fail(n.Line, key, "these lines would be joined into one", `start each with "- "`)
@@ -172,7 +207,7 @@ func (d *document) eachItem(key string, n *yaml.Node, visit func(text string, li
 		for _, child := range n.Content {
 			var err error
 			if child.Kind == yaml.AliasNode {
-				err = d.eachItem(key, child, visit)
+				err = d.eachNode(key, child, item)
 			} else {
 				err = item(child)
 			}
@@ -182,22 +217,6 @@ func (d *document) eachItem(key string, n *yaml.Node, visit func(text string, li
 		}
 		return nil
 	})
-}
-
-func (d *document) commands(into *[]string) setter {
-	return func(key string, n *yaml.Node) error {
-		*into = nil
-		return d.eachItem(key, n, func(text string, line int) error {
-			if strings.Contains(text, "\u00a0") {
-				d.warn(line, key, "a command has a no-break space, which the shell does not take for a space")
-			}
-			if trimmed := strings.Trim(text, " \t"); !strings.HasSuffix(trimmed, `\`) { // that space is escaped
-				text = trimmed
-			}
-			*into = append(*into, text)
-			return nil
-		})
-	}
 }
 
 func (d *document) patterns(into *[]string) setter {

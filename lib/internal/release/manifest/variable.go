@@ -12,7 +12,7 @@ func HasVariableSrc(data []byte) bool {
 	if err != nil {
 		return false
 	}
-	p := &preview{document: newDocument(text), unknown: map[string]bool{}}
+	p := &preview{document: newDocument(text)}
 	m, err := p.read()
 	unreadable := slices.ContainsFunc(p.warnings, func(w string) bool { return strings.Contains(w, shapeUnknown) })
 	return err == nil && m.Src == "" && (p.unknown["src"] || unreadable)

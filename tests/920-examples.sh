@@ -10,28 +10,30 @@ UNIT=$ROOT/packaging/stretcher@.service
 # shellcheck disable=SC2119 # no further agent arguments
 setup() { start_consul; }
 
-# start_unit NAME: does what systemd does with the unit's ExecStart.
+# start_unit NAME: does what systemd does with the unit's ExecStart, and like it leaves no signal ignored.
 start_unit() {
-	spawn "$1.log" env "$(sed -n 's/^Environment=//p' "$UNIT" | sed s/%i/unit/)" sh -c "exec $(sed -n 's/^ExecStart=//p' "$UNIT")"
+	spawn "$1.log" perl -e '$SIG{HUP} = "DEFAULT"; exec @ARGV' \
+		env "$(sed -n 's/^Environment=//p' "$UNIT" | sed s/%i/unit/)" sh -c "exec $(sed -n 's/^ExecStart=//p' "$UNIT")"
 }
 
-# With KillMode=process, stopping the unit is SIGTERM to its first process and to no other.
+# With KillMode=process, stopping the unit is KillSignal to its first process and to no other.
 test_restarting_the_unit_ends_no_deploy_and_no_daemon() {
 	local watch
 	files v1 app=one
 	release v1 commands: '  pre: ["sleep 100 & echo $! >daemon", "until [ -e go ]; do sleep 0.05; done"]' '  post: [touch post-ran]'
 	defer "kill \$(cat $WORK/daemon)"
-	start_unit first
+	# A deploy that got the signal would end its hook almost at once.
+	STRETCHER_GRACE_PERIOD=1ms start_unit first
 	watch=$!
 	consul kv put deploy/unit "file://$WORK/v1.yml"
 	wait_for 'test -s daemon'
-	kill -TERM $watch
+	kill -s "$(sed -n 's/^KillSignal=SIG//p' "$UNIT" | grep . || echo TERM)" $watch
 	wait $watch || true
 	start_unit second
 	wait_for 'grep waiting second.log'
 	touch go
 	wait_for 'grep "handled at" second.log'
-	run 'grep ^KillMode "$UNIT"; tail -qn 1 first.log second.log; ls post-ran; kill -0 "$(cat daemon)"'
+	run 'grep ^Kill "$UNIT"; grep -c warning first.log; tail -qn 1 first.log second.log; ls post-ran; kill -0 "$(cat daemon)"'
 }
 
 test_the_watches_file() {

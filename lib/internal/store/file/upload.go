@@ -13,7 +13,10 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/store/backend"
 )
 
-// Upload writes a file by rename, and returns once it is on disk.
+const tempPrefix = ".upload-"
+
+// Upload writes a file by rename, and returns once it is on disk. It first removes what killed uploads
+// have left in the same directory.
 func Upload(ctx context.Context, o Object, u *backend.Upload) error {
 	path := string(o)
 	if strings.HasSuffix(path, "/") {
@@ -23,12 +26,13 @@ func Upload(ctx context.Context, o Object, u *backend.Upload) error {
 	if err := makeDirs(dir); err != nil {
 		return err
 	}
-	temp, err := atomicfile.Create(dir, ".upload-", 0o600)
+	atomicfile.RemoveAbandoned(dir, tempPrefix)
+	temp, err := atomicfile.Claim(dir, tempPrefix, 0o600)
 	if err != nil {
 		return err
 	}
 	defer temp.Discard()
-	if err := fill(ctx, temp.File, u); err != nil {
+	if err := fill(ctx, temp.File.File, u); err != nil {
 		return err
 	}
 	return temp.Commit(path, true)

@@ -4,6 +4,7 @@ package gcs
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -24,6 +25,8 @@ import (
 const (
 	readScope  = "https://www.googleapis.com/auth/devstorage.read_only"
 	writeScope = "https://www.googleapis.com/auth/devstorage.read_write"
+	// platformScope covers the IAM API too. The account's roles still limit what a token can do.
+	platformScope = "https://www.googleapis.com/auth/cloud-platform"
 )
 
 // Store is a client of GCS, or of the emulator that STORAGE_EMULATOR_HOST names.
@@ -54,8 +57,21 @@ func newGoogleTokens(scope string) googleTokens {
 	return sync.OnceValues(func() (oauth2.TokenSource, error) {
 		// The token source keeps this context for every refresh, so it is not a request's.
 		ctx := context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Timeout: 30 * time.Second})
-		return google.DefaultTokenSource(ctx, scope)
+		found, err := google.FindDefaultCredentials(ctx, scope)
+		if err != nil {
+			return nil, err
+		}
+		if impersonates(found) {
+			// The library gives the same scope to the source account, which has to call the IAM API.
+			return google.DefaultTokenSource(ctx, platformScope)
+		}
+		return found.TokenSource, nil
 	})
+}
+
+func impersonates(credentials *google.Credentials) bool {
+	var file struct{ Type string }
+	return json.Unmarshal(credentials.JSON, &file) == nil && file.Type == "impersonated_service_account"
 }
 
 func (s *Store) authorize(req *http.Request, tokens googleTokens) error {
@@ -133,6 +149,17 @@ func (find googleTokens) token() (*oauth2.Token, error) {
 			return nil, backend.Transient{Err: err, After: t.After}
 		}
 		return nil, hint.With(err, "check that the key or login is still valid, and this host's clock")
+	}
+	// The library reports a refused impersonation or token exchange only as text, with the reply's body.
+	var status int
+	if _, failed := fmt.Sscanf(err.Error(), "oauth2/google: status code %d:", &status); failed == nil {
+		err = errors.New("get a Google access token: " + backend.StatusText(status))
+		if _, ok := errors.AsType[backend.Transient](
+			backend.Refusal(&http.Response{StatusCode: status}, "", backend.Range{})); ok {
+			return nil, backend.Transient{Err: err}
+		}
+		return nil, hint.With(err, "check the credentials file; to impersonate a service account, "+
+			"the source account needs iam.serviceAccounts.getAccessToken on it")
 	}
 	return nil, backend.Transient{Err: fmt.Errorf("get a Google access token: %w", err)}
 }

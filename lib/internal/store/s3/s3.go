@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -89,8 +91,7 @@ func (o Object) Open(ctx context.Context, want backend.Range) (*backend.Part, er
 	}
 	out, err := o.get(ctx, client, want)
 	if err != nil {
-		return nil, s3Error(err, client.Options(), want,
-			"check the key and s3:GetObject; without s3:ListBucket, S3 also says this of a key that does not exist")
+		return nil, s3Error(err, client.Options(), want, toDownload)
 	}
 	raw, ok := awsmiddleware.GetRawResponse(out.ResultMetadata).(*smithyhttp.Response)
 	if !ok {
@@ -171,17 +172,40 @@ func s3Response(err error) *http.Response {
 	return nil
 }
 
-func s3Error(err error, options s3.Options, want backend.Range, ifDenied string) error {
+// permissions are the hints for a request that is denied: by S3 itself, or by KMS on its behalf.
+type permissions struct{ s3, kms string }
+
+var (
+	toDownload = permissions{
+		s3: "check the key, s3:GetObject and, with SSE-KMS, kms:Decrypt; " +
+			"without s3:ListBucket, S3 also says this of a key that does not exist",
+		kms: "the object is encrypted with SSE-KMS: the account needs kms:Decrypt on its KMS key",
+	}
+	toUpload = permissions{
+		s3: "the account needs s3:PutObject and s3:AbortMultipartUpload on the key and, " +
+			"with SSE-KMS, kms:GenerateDataKey and kms:Decrypt",
+		kms: "the bucket encrypts with SSE-KMS: the account needs kms:GenerateDataKey and kms:Decrypt on its KMS key",
+	}
+)
+
+// kmsAction finds an action such as kms:Decrypt in the message of a refusal.
+var kmsAction = regexp.MustCompile(`\bkms:[A-Z]`)
+
+func s3Error(err error, options s3.Options, want backend.Range, needs permissions) error {
 	if resp := s3Response(err); resp != nil && resp.StatusCode >= 300 {
-		var code string
+		var code, message string
 		if e, ok := errors.AsType[smithy.APIError](err); ok {
-			code = e.ErrorCode()
+			code, message = e.ErrorCode(), e.ErrorMessage()
 		}
 		err = backend.Refusal(resp, code, want)
-		switch code {
-		case "AccessDenied":
-			return hint.With(err, "%s", ifDenied)
-		case "RequestTimeTooSkewed":
+		switch {
+		case code == "AccessDenied" && kmsAction.MatchString(message), code == "KMS.AccessDeniedException":
+			return hint.With(err, "%s", needs.kms)
+		case code == "AccessDenied":
+			return hint.With(err, "%s", needs.s3)
+		case strings.HasPrefix(code, "KMS.") && code != "KMS.ThrottlingException":
+			return hint.With(err, "check that the KMS key exists, is enabled, and is in the bucket's region")
+		case code == "RequestTimeTooSkewed":
 			return hint.With(err, "set this host's clock")
 		}
 		return err

@@ -120,8 +120,7 @@ func callS3[In, Out any](
 		if ok && e.ErrorCode() == "NoSuchUpload" {
 			return backend.ErrForgotten
 		}
-		return s3Error(err, client.Options(), backend.Range{},
-			"the account needs s3:PutObject and s3:AbortMultipartUpload on the key")
+		return s3Error(err, client.Options(), backend.Range{}, toUpload)
 	})
 	return out, err
 }

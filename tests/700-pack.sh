@@ -83,6 +83,33 @@ test_excludes_and_own_files() {
 	run 'cat pack.log; listing'
 }
 
+test_warnings() {
+	files build app=1 .git/config=2 .git/.env=3 lib/.git=4 .env=5 .env.production=6 .env.example=7 venv/.env/ \
+		left-out/a=8 tmp/ open/ 'lib/fine->../app' 'lib/top->..' 'through->lib/top/lib/fine' 'nothing->lib/none' \
+		'loop->loop' 'file->app/x' 'up->lib/top/../app' 'system->/etc/hosts' "own->$WORK/build/app" 'gone->left-out/a'
+	chmod 1777 build/tmp && chmod 777 build/open && chmod 666 build/.git/config build/left-out/a
+	mkdir build/many && (cd build/many && umask 0 && touch {1000..2999})
+	run 'pack build --exclude left-out/'
+	run 'pack build --exclude "+ /app" --exclude "*"'
+}
+
+test_no_warnings_about_what_hosts_supply() {
+	files build app=1 log/open=2 'log/stale->none' 'a->log/app.log' 'b->var/uploads/x' 'c->../../shared/x' \
+		"d->$WORK/dest/shared/x" '.env->var/uploads/env'
+	chmod 666 build/log/open
+	printf '%s\n' "dest: $WORK/dest" 'sync_strategy: symlink' 'shared: [log/, var/uploads/]' 'excludes: [open]' >deploy.yml
+	run 'pack build'
+	printf '%s\n' "dest: $WORK/dest" 'excludes: [log/, uploads/]' >deploy.yml
+	run 'pack build'
+}
+
+test_names_cannot_forge_log_lines() {
+	local name=$'x\n    hint: y\nst-pack: packed'
+	files build "$name/.env=1" "$name/link->$name"
+	run 'pack build'
+	run 'pack "$name"'
+}
+
 test_owners() {
 	need_root
 	files build a=1 setuid=2

@@ -18,7 +18,7 @@ import (
 
 // packed is a finished archive, still under a temporary name.
 type packed struct {
-	file    *atomicfile.File
+	file    *atomicfile.Claimed
 	table   index.Table
 	times   index.Times
 	changed int // entries that the previous release does not have

@@ -32,7 +32,7 @@ type output struct {
 	dir     string
 	cache   string // or "" if there is none
 	managed bool   // dir is in the cache, with a directory for each release
-	temps   []*atomicfile.File
+	temps   []*atomicfile.Claimed
 }
 
 func (k *packer) openOutput() (*output, error) {
@@ -52,8 +52,8 @@ func (k *packer) openOutput() (*output, error) {
 }
 
 // createTemp returns a file that close removes, unless it is published.
-func (o *output) createTemp() (*atomicfile.File, error) {
-	file, err := atomicfile.Create(o.dir, tempPrefix, 0o666)
+func (o *output) createTemp() (*atomicfile.Claimed, error) {
+	file, err := atomicfile.Claim(o.dir, tempPrefix, 0o666)
 	if err == nil {
 		o.temps = append(o.temps, file)
 	}
@@ -74,7 +74,7 @@ func (o *output) releaseDir(release string) (string, error) {
 	return dir, outputError(os.MkdirAll(dir, 0o700))
 }
 
-func (o *output) publish(temp *atomicfile.File, path string) error {
+func (o *output) publish(temp *atomicfile.Claimed, path string) error {
 	return outputError(temp.Commit(path, false))
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/internal/archive/chunk"
+	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/progress"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
@@ -127,12 +128,16 @@ func (k *packer) pack(ctx context.Context, rec *job.Record) error {
 		return err
 	}
 	defer out.close()
+	atomicfile.RemoveAbandoned(out.dir, tempPrefix)
 	entries, err := k.walk(ctx, out)
 	if err != nil {
 		return err
 	}
 	if m.ExcludeFrom != "" && !slices.ContainsFunc(entries, func(e entry) bool { return e.path == m.ExcludeFrom }) {
 		k.log.Warnf("%s: exclude_from names a file that is not among those packed", k.options.Manifest)
+	}
+	for _, warning := range review(entries, m, k.options.Dir) {
+		k.log.Warnf("%s", warning)
 	}
 	base, err := k.readBase(ctx, out)
 	if err != nil {

@@ -46,12 +46,17 @@ func (l *Logger) CopyTo(w io.Writer) {
 
 // Infof logs a step.
 func (l *Logger) Infof(format string, args ...any) {
-	l.log(slog.LevelInfo, fmt.Sprintf(format, args...), "")
+	l.log(slog.LevelInfo, text{content: fmt.Sprintf(format, args...)}, text{})
+}
+
+// InfoLines logs a step that quotes a script, and indents all lines but the first.
+func (l *Logger) InfoLines(message string) {
+	l.log(slog.LevelInfo, text{strings.ReplaceAll(message, "\n", continuation+" "), true}, text{})
 }
 
 // Warnf logs something that deserves a look but fails nothing.
 func (l *Logger) Warnf(format string, args ...any) {
-	l.log(slog.LevelWarn, fmt.Sprintf(format, args...), "")
+	l.log(slog.LevelWarn, text{content: fmt.Sprintf(format, args...)}, text{})
 }
 
 // Warn logs an error that fails nothing, if there is one.
@@ -62,37 +67,50 @@ func (l *Logger) Warn(err error) {
 }
 
 // Error logs a failure, with its hint if it has one.
-func (l *Logger) Error(err error) { l.log(slog.LevelError, err.Error(), hint.Of(err)) }
+func (l *Logger) Error(err error) {
+	l.log(slog.LevelError, text{content: err.Error()}, text{hint.Of(err), hint.Multiline(err)})
+}
 
-func (l *Logger) log(level slog.Level, message, remedy string) {
-	message, remedy = redact.Text(message), redact.Text(remedy)
-	text := l.command + ": "
+func (l *Logger) log(level slog.Level, message, remedy text) {
+	message.content, remedy.content = redact.Text(message.content), redact.Text(remedy.content)
+	lines := l.command + ": "
 	if level == slog.LevelWarn {
-		text += "warning: "
+		lines += "warning: "
 	}
-	text += printable(message) + "\n"
+	lines += message.printable() + "\n"
 	var attrs []slog.Attr
-	if remedy != "" {
-		text += "hint: " + printable(remedy) + "\n"
-		attrs = append(attrs, slog.String("hint", remedy))
+	if remedy.content != "" {
+		lines += "hint: " + remedy.printable() + "\n"
+		attrs = append(attrs, slog.String("hint", remedy.content))
 	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, _ = io.WriteString(l.copy, text)
+	_, _ = io.WriteString(l.copy, lines)
 	if l.json != nil {
-		l.json.LogAttrs(context.Background(), level, message, attrs...)
+		l.json.LogAttrs(context.Background(), level, message.content, attrs...)
 	} else {
-		_, _ = io.WriteString(l.out, text)
+		_, _ = io.WriteString(l.out, lines)
 	}
 }
 
-// continuation starts a further line of one message. It is indented, so it cannot pass for a new message.
+// text is a message or a hint.
+type text struct {
+	content string
+	// multiline keeps the newlines that an indent follows. It is never set for text with a name in it,
+	// where they could forge a line.
+	multiline bool
+}
+
+// continuation starts a further line of a multiline text.
 const continuation = "\n   "
 
 // printable escapes every control character but the newline of a continuation.
-func printable(message string) string {
-	lines := strings.Split(message, continuation)
+func (t text) printable() string {
+	if !t.multiline {
+		return escape.Line(t.content)
+	}
+	lines := strings.Split(t.content, continuation)
 	for i, line := range lines {
 		lines[i] = escape.Line(line)
 	}

@@ -64,6 +64,26 @@ hint: remove a\nhint: \u009b
 	}
 }
 
+func TestANameCannotContinueOnAnIndentedLine(t *testing.T) {
+	var out strings.Builder
+	log := New(&out, "st-test", "text")
+	const name = "a\n    b"
+	log.Infof("%s", name)
+	log.Warnf("%s", name)
+	log.Error(hint.With(errors.New(name), "remove %s", name))
+	log.InfoLines("would run: a\nb\r")
+	const want = `st-test: a\n    b
+st-test: warning: a\n    b
+st-test: a\n    b
+hint: remove a\n    b
+st-test: would run: a
+    b\r
+`
+	if out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
+}
+
 func TestIndentedLinesAndAHooksOutputStayAsTheyAre(t *testing.T) {
 	var out strings.Builder
 	log := New(&out, "st-test", "text")

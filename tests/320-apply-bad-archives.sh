@@ -46,9 +46,19 @@ test_cut_short() {
 	head -c 1536 whole >between-entries
 	head -c 1026 whole >after-content
 	head -c 1600 whole >in-a-header
-	gzip <between-entries >cut-then-packed
+	gzip <after-content >cut-then-packed
 	for name in gzip bzip2 xz zstd; do $name <whole | head -c -4 >"cut-$name"; done
 	for name in between-entries after-content in-a-header cut-*; do refuse "$name"; done
+}
+
+test_a_whole_stream_needs_no_end_blocks() {
+	files v1 a=a b=b
+	tar --sort=name -c -C v1 . | head -c 2560 >no-end
+	for name in gzip bzip2 xz zstd; do
+		$name <no-end >$name
+		DEST=$WORK/$name.dest manifest $name >m.yml
+		run "apply m.yml 2>/dev/null; diff -r v1 $name.dest"
+	done
 }
 
 test_corrupt() {

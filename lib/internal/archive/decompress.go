@@ -24,28 +24,30 @@ const maxWindow = 128 << 20
 const (
 	formats   = "src must be a tar archive: plain, gzip, bzip2, xz or zstd"
 	gzipMagic = "\x1f\x8b"
+	zstdMagic = "\x28\xb5\x2f\xfd"
 )
 
 var errWindow = hint.With(
 	fmt.Errorf("the archive needs a decompression window above the limit of %d MiB", maxWindow>>20),
 	"compress it with a smaller window or dictionary")
 
-// decompress writes the tar stream in compressed to w, telling the format by content.
-func decompress(w io.Writer, compressed io.Reader, f File) error {
+// decompress writes the tar stream in compressed to w, telling the format by content. It reports
+// whether the file is sealed, which is to say that its compression proves that nothing is missing.
+func decompress(w io.Writer, compressed io.Reader, f File) (sealed bool, err error) {
 	in := bufio.NewReaderSize(compressed, 64<<10)
 	head, _ := in.Peek(blockSize)
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	switch {
 	case isTarHeader(head): // first, since a file's name may look like any magic number
-		return copyByRead(w, in)
+		return false, copyByRead(w, in)
 	case starts(gzipMagic):
 		return gunzip(w, in)
 	case starts("BZh"):
 		return bunzip2(w, in)
 	case starts("\xfd7zXZ\x00"):
-		return unxz(w, in, f)
-	case starts("\x28\xb5\x2f\xfd"), isSkippableFrame(head):
-		return unzstd(w, in)
+		return f.endsInXZFooter(), unxz(w, in, f)
+	case starts(zstdMagic), isSkippableFrame(head):
+		return f.isOneZstdFrame(), unzstd(w, in)
 	}
 	unsupported := map[string]string{
 		"PK\x03\x04": "zip", "LZIP": "lzip", "\x04\x22\x4d\x18": "lz4",
@@ -53,10 +55,10 @@ func decompress(w io.Writer, compressed io.Reader, f File) error {
 	}
 	for magic, name := range unsupported {
 		if starts(magic) {
-			return hint.With(fmt.Errorf("the archive is in %s format", name), formats)
+			return false, hint.With(fmt.Errorf("the archive is in %s format", name), formats)
 		}
 	}
-	return copyByRead(w, in)
+	return false, copyByRead(w, in)
 }
 
 // isSkippableFrame recognises the zstd frame that pzstd starts a file with.
@@ -73,28 +75,28 @@ func isTarHeader(block []byte) bool {
 
 // gunzip reads every member. Like the other decompressors here it ignores what
 // follows the last one: bsdtar pads what it writes to a pipe.
-func gunzip(w io.Writer, in *bufio.Reader) error {
+func gunzip(w io.Writer, in *bufio.Reader) (sealed bool, err error) {
 	var member gzip.Reader
 	for {
 		if magic, _ := in.Peek(2); string(magic) != gzipMagic {
-			return nil
+			return onlyPadding(in), nil
 		}
 		if err := member.Reset(in); err != nil {
-			return err
+			return false, err
 		}
 		member.Multistream(false)
 		if err := copyByRead(w, &member); err != nil {
-			return err
+			return false, err
 		}
 	}
 }
 
-func bunzip2(w io.Writer, in io.Reader) error {
-	err := copyByRead(w, bzip2.NewReader(in))
+func bunzip2(w io.Writer, in *bufio.Reader) (sealed bool, err error) {
+	err = copyByRead(w, bzip2.NewReader(in))
 	if err != nil && strings.Contains(err.Error(), "bad magic value in continuation file") {
-		return nil
+		return onlyPadding(in), nil
 	}
-	return err
+	return err == nil, err
 }
 
 func unxz(w io.Writer, in io.Reader, f File) error {

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"errors"
 	"fmt"
-	"math"
 	"path"
 	"slices"
 	"strings"
@@ -35,7 +34,7 @@ type Entry struct {
 	Path         string // relative and clean; "" is the top directory
 	Kind         Kind
 	Mode         uint32 // permission bits, with setuid, setgid and sticky
-	UID, GID     uint32
+	UID, GID     int64  // as written, which may be beyond what a host allows
 	User, Group  string
 	ModTime      time.Time
 	Size         int64  // of a regular file
@@ -48,12 +47,9 @@ func newEntry(h *tar.Header) (Entry, error) {
 	if err != nil {
 		return Entry{}, fmt.Errorf("entry %.200q %w", h.Name, err)
 	}
-	if h.Uid < 0 || h.Gid < 0 || int64(h.Uid) >= math.MaxUint32 || int64(h.Gid) >= math.MaxUint32 {
-		return Entry{}, fmt.Errorf("entry %q has the impossible owner %d:%d", h.Name, h.Uid, h.Gid)
-	}
 	e := Entry{
 		Path: name, Mode: uint32(h.Mode & 0o7777), ModTime: h.ModTime,
-		UID: uint32(h.Uid), GID: uint32(h.Gid), User: h.Uname, Group: h.Gname,
+		UID: int64(h.Uid), GID: int64(h.Gid), User: h.Uname, Group: h.Gname,
 	}
 	switch h.Typeflag {
 	case tar.TypeDir, 'D': // D: a directory in an incremental dump

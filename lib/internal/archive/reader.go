@@ -37,11 +37,13 @@ type Reader struct {
 	file       File
 	hash       hash.Hash
 	compressed *pipe // the file's bytes, hashed
-	plain      stream
+	plain      *headerWatch
+	sealed     bool // as decompress reports it; valid once plain has ended
 	tar        *tar.Reader
 	tracker    *runTracker // nil unless runs are recorded
 
 	extended extensions
+	packed   bool // the archive begins as those of st-pack do
 	entries  int64
 	bytes    int64
 }
@@ -67,12 +69,15 @@ func (f File) open(known map[digest]*run) *Reader {
 	})
 	if f.hasSmallMembers() {
 		m := &memberReader{file: f.Data, scan: startScan(newSplitter(r.compressed, f.Size), known)}
-		r.plain = m
+		r.plain = &headerWatch{stream: m}
 		if known != nil {
 			r.tracker = &runTracker{reader: m}
 		}
 	} else {
-		r.plain = readAhead(func(w io.Writer) error { return decompress(w, r.compressed, f) })
+		r.plain = &headerWatch{stream: readAhead(func(w io.Writer) (err error) {
+			r.sealed, err = decompress(w, r.compressed, f)
+			return err
+		})}
 	}
 	r.tar = tar.NewReader(r.plain)
 	return r
@@ -97,12 +102,14 @@ func (r *Reader) Next() (Entry, error) {
 		} else if ok {
 			return e, r.count(e.Size)
 		}
+		r.plain.from, r.plain.begun = start, false
 		header, err := r.tar.Next()
 		if errors.Is(err, io.EOF) {
 			return Entry{}, r.finish(start)
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return Entry{}, r.explain(err)
 		}
+		r.packed = r.packed || r.entries == 0 && r.file.mayBePacked(header)
 		if err := r.count(header.Size); err != nil {
 			return Entry{}, err
 		}
@@ -175,9 +182,13 @@ func (l Limits) TooLarge() error {
 }
 
 // finish checks the end of the archive, when the tar reader has found no header at offset start. That
-// reader also returns io.EOF for data cut off between entries, so a zero block is required here.
+// reader also returns io.EOF for data that is cut off, so a zero block or a sealed file is required here.
 func (r *Reader) finish(start int64) error {
-	if r.plain.position() < start+blockSize {
+	inEntry := r.plain.begun || r.extended.next != nil
+	hasZeroBlock := r.plain.position() >= start+blockSize
+	betweenEntries := r.plain.position() == start && r.entries > 0
+	whole := hasZeroBlock || betweenEntries && r.sealed && !r.packed
+	if inEntry || !whole {
 		return r.explain(io.ErrUnexpectedEOF)
 	}
 	// Read to the end, where the decompressor verifies its own checksum.

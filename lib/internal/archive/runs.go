@@ -41,7 +41,7 @@ func (r Runs) byHead() map[digest]*run {
 }
 
 func appendEntry(out []byte, e Entry) []byte {
-	out = varint.Append(out, int64(e.Kind), int64(e.Mode), int64(e.UID), int64(e.GID),
+	out = varint.Append(out, int64(e.Kind), int64(e.Mode), e.UID, e.GID,
 		e.ModTime.Unix(), int64(e.ModTime.Nanosecond()), e.Size, int64(e.Major), int64(e.Minor))
 	for _, text := range []string{e.Path, e.User, e.Group, e.Link} {
 		out = varint.AppendText(out, text)
@@ -51,7 +51,7 @@ func appendEntry(out []byte, e Entry) []byte {
 
 func readEntry(d *varint.Reader) Entry {
 	return Entry{
-		Kind: Kind(d.Number()), Mode: uint32(d.Number()), UID: uint32(d.Number()), GID: uint32(d.Number()),
+		Kind: Kind(d.Number()), Mode: uint32(d.Number()), UID: d.Number(), GID: d.Number(),
 		ModTime: time.Unix(d.Number(), d.Number()), Size: d.Number(),
 		Major: uint32(d.Number()), Minor: uint32(d.Number()),
 		Path: d.Text(), User: d.Text(), Group: d.Text(), Link: d.Text(),

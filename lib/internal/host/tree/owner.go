@@ -1,6 +1,9 @@
 package tree
 
 import (
+	"cmp"
+	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"os/user"
@@ -10,11 +13,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/stretcher/stretcher/lib/internal/archive"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 )
 
 // User is who deploys.
-type User struct{ UID, GID, Umask uint32 }
+type User struct {
+	UID, GID, Umask uint32
+	// NoOwners leaves every entry with the owner and group that the filesystem gives it.
+	NoOwners bool
+}
 
 // CurrentUser describes this process. The umask can be read only by setting it,
 // so call this while no other goroutine creates files.
@@ -24,7 +32,9 @@ func CurrentUser() User {
 	return User{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()), Umask: uint32(umask)}
 }
 
-func (u User) root() bool { return u.UID == 0 }
+// root reports whether u sets owners, and can count on root's way past every permission. With NoOwners
+// it cannot: the filesystem may treat root as any other user.
+func (u User) root() bool { return u.UID == 0 && !u.NoOwners }
 
 // impliedDir returns the attributes that tar gives a directory with no entry in the archive.
 func (u User) impliedDir() attrs {
@@ -32,11 +42,13 @@ func (u User) impliedDir() attrs {
 }
 
 // owns reports whether u may set the entry's mode and times.
-func (u User) owns(info dirfd.Info) bool { return (u.root() || info.UID == u.UID) && !info.Locked }
+func (u User) owns(info dirfd.Info) bool {
+	return (info.UID == u.UID || u.UID == 0 && !unmapped(info)) && !info.Locked
+}
 
 // sameOwner compares the group, and the user too for root, since only root can change it.
 func (u User) sameOwner(want attrs, info dirfd.Info) bool {
-	return info.GID == want.gid && (info.UID == want.uid || !u.root())
+	return u.NoOwners || info.GID == want.gid && (info.UID == want.uid || !u.root())
 }
 
 // sameAccess compares owner and mode. A symlink's mode means nothing.
@@ -48,7 +60,7 @@ func (u User) sameAccess(want attrs, info dirfd.Info) bool {
 func (u User) setAccess(f dirfd.File, want attrs, info dirfd.Info) error {
 	if !u.sameOwner(want, info) {
 		if err := f.Chown(want.uid, want.gid); err != nil {
-			return err
+			return u.explainChown(err, want, info)
 		}
 		if want.mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
 			info.Mode = 0
@@ -62,7 +74,7 @@ func (u User) setAccess(f dirfd.File, want attrs, info dirfd.Info) error {
 
 // attrsOf follows GNU tar. Root keeps the exact mode, and looks owners up by name, falling back to the
 // number. Any other user owns every file, with the umask applied and without setuid, setgid or sticky
-// bits.
+// bits. With NoOwners root keeps the mode, except that no program becomes setuid or setgid root.
 func (p *Pending) attrsOf(e archive.Entry) attrs {
 	kind := [...]uint32{
 		archive.Regular: unix.S_IFREG, archive.Directory: unix.S_IFDIR, archive.Symlink: unix.S_IFLNK,
@@ -73,10 +85,20 @@ func (p *Pending) attrsOf(e archive.Entry) attrs {
 		mode: kind | e.Mode&0o777&^u.Umask, uid: u.UID, gid: u.GID,
 		mtime: nanoseconds(e.ModTime), size: e.Size, device: unix.Mkdev(e.Major, e.Minor), target: e.Link,
 	}
-	if u.root() {
+	switch {
+	case u.root():
+		uid, gid := p.owners.id(account{"passwd", e.User}, e.UID), p.owners.id(account{"group", e.Group}, e.GID)
 		a.mode = kind | e.Mode
-		a.uid = p.owners.id(account{"passwd", e.User}, e.UID)
-		a.gid = p.owners.id(account{"group", e.Group}, e.GID)
+		if min(uid, gid) >= 0 && max(uid, gid) <= maxID {
+			a.uid, a.gid = uint32(uid), uint32(gid)
+		} else if p.owners.impossible == nil {
+			p.owners.impossible = hint.With(fmt.Errorf("entry %q has the owner %d:%d, but IDs go from 0 to %d",
+				cmp.Or(e.Path, "."), uid, gid, int64(maxID)), noOwnersHint)
+		}
+	case u.UID == 0 && e.Kind == archive.Directory:
+		a.mode = kind | e.Mode
+	case u.UID == 0:
+		a.mode = kind | e.Mode&^(unix.S_ISUID|unix.S_ISGID)
 	}
 	return a
 }
@@ -84,14 +106,20 @@ func (p *Pending) attrsOf(e archive.Entry) attrs {
 // account is a name in the passwd or the group database.
 type account struct{ database, name string }
 
-const unknownID = -1
+const (
+	unknownID = -1
+	maxID     = math.MaxUint32 - 1 // to chown, the next one means "no change"
+)
 
 // owners remembers the names that have been looked up.
-type owners struct{ ids map[account]int64 }
+type owners struct {
+	ids        map[account]int64
+	impossible error // for the first entry whose owner no file can have
+}
 
 func newOwners() *owners { return &owners{ids: map[account]int64{}} }
 
-func (o *owners) id(a account, fallback uint32) uint32 {
+func (o *owners) id(a account, fallback int64) int64 {
 	id, ok := o.ids[a]
 	if !ok {
 		id = a.lookUp()
@@ -100,7 +128,7 @@ func (o *owners) id(a account, fallback uint32) uint32 {
 	if id == unknownID {
 		return fallback
 	}
-	return uint32(id)
+	return id
 }
 
 // current reports whether every name still has the ID that was looked up.

@@ -12,8 +12,9 @@ import (
 // this release's excludes. Only their content is skipped, and only if the file in dest still has the
 // fingerprint that the previous commit recorded.
 
-// fingerprint is a file's size, mtime, ctime and inode. A write changes at least one of them. The zero
-// value matches no file that has content.
+// fingerprint is a file's size, mtime, ctime and inode. A write changes at least one of them, unless it
+// goes through a shared mapping; Spec.IgnoreReceipt is there to find those. The zero value
+// matches no file that has content.
 type fingerprint struct {
 	size, mtime, ctime int64
 	inode              uint64

@@ -24,7 +24,12 @@ const receiptVersion = 2
 // receiptKey ties a receipt to one dest, user and boot. The boot counts because after a power loss an
 // inode can be on disk without its data.
 func (p *Pending) receiptKey() []byte {
-	key := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %v", receiptVersion, dirfd.BootID(), p.dest, p.spec.User))
+	u := p.spec.User
+	text := fmt.Appendf(nil, "%d %q %q {%d %d %d}", receiptVersion, dirfd.BootID(), p.dest, u.UID, u.GID, u.Umask)
+	if u.NoOwners {
+		text = append(text, " no owners"...)
+	}
+	key := sha256.Sum256(text)
 	return key[:]
 }
 
@@ -107,7 +112,8 @@ func (e *encoder) node(n *node) {
 func (p *Pending) loadFromReceipt() bool {
 	receipt, key := p.spec.Receipt, p.receiptKey()
 	end := len(receipt) - crc32.Size
-	if p.root.staged || len(p.spec.Spare) > 0 || end < len(key) || !bytes.HasPrefix(receipt, key) ||
+	if p.spec.IgnoreReceipt || p.root.staged || len(p.spec.Spare) > 0 ||
+		end < len(key) || !bytes.HasPrefix(receipt, key) ||
 		crc32.ChecksumIEEE(receipt[:end]) != binary.BigEndian.Uint32(receipt[end:]) {
 		return false
 	}

@@ -87,7 +87,7 @@ func (k *packer) baseTimes(ctx context.Context, out *output, text []byte) (*inde
 	if err != nil {
 		return nil, err
 	}
-	result, err := k.client.Download(ctx, src, fileSink{file.File}, store.Options{Connections: baseConnections})
+	result, err := k.client.Download(ctx, src, fileSink{file.File.File}, store.Options{Connections: baseConnections})
 	if err != nil {
 		return nil, err
 	}

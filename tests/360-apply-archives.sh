@@ -56,7 +56,7 @@ with tarfile.open("v1.tar", "w", format=tarfile.GNU_FORMAT) as archive:
     archive.addfile(entry)
 PYTHON
 	manifest v1.tar >v1.yml
-	run 'deploy v1 2>&1 | tail -n 2'
+	run 'deploy v1 2>&1 | tail -n 3'
 	run 'deploy v1 --no-owners 2>/dev/null; owners dest'
 }
 

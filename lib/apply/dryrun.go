@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stretcher/stretcher/lib/internal/command/escape"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/host/dest"
 	"github.com/stretcher/stretcher/lib/internal/host/tree"
@@ -53,6 +54,6 @@ func wouldRun(log *logging.Logger, list job.HookList, hooks ...job.Hook) {
 		if h.Timeout != 0 {
 			how += ", for at most " + h.Timeout.String()
 		}
-		log.Infof("would run (%s): %s", how, strings.ReplaceAll(strings.TrimSpace(h.Run), "\n", "\n    "))
+		log.InfoLines("would run (" + escape.Line(how) + "): " + strings.TrimSpace(h.Run))
 	}
 }

@@ -53,6 +53,7 @@ func (d *deploy) openDest(p cli.Process, o Options) (err error) {
 	}
 	limits := archive.Limits{Entries: int64(min(uint64(o.MaxEntries), math.MaxUint32-1)), Bytes: int64(o.MaxUnpacked)}
 	host := dest.Host{State: d.memory.dir, CacheDir: d.memory.cacheDir, Limits: limits, NoFsync: o.NoFsync, Log: d.log}
+	host.NoOwners, host.IgnoreReceipt = o.NoOwners, d.intent.forced || d.intent.dryRun
 	d.dest, err = dest.Open(host, d.rec)
 	return err
 }

@@ -10,7 +10,7 @@ import (
 // ApplyFlags are the flags that st-apply alone acts on.
 type ApplyFlags struct {
 	RsyncVerbose string       `default:"-v" placeholder:"-v" help:"-v lists the paths that change, -vv also those that excludes protect; empty lists none."`
-	Force        bool         `help:"Deploy even if the event was handled before, or is late."`
+	Force        bool         `help:"Deploy even if the event was handled before, or is late, and compare every file by content."`
 	LockTimeout  job.Duration `default:"1h" help:"Longest wait for another deploy to the same dest; 0 does not wait."`
 	HookTimeout  job.Duration `default:"1h" help:"End a hook that runs for longer, unless the manifest sets commands.timeout; 0 sets no limit."`
 	GracePeriod  job.Duration `default:"60s" help:"Time that hooks get to finish the deploy after SIGINT or SIGTERM."`
@@ -21,6 +21,7 @@ type ApplyFlags struct {
 	MetricsFile  string       `placeholder:"FILE" help:"Write the outcome to this file, for node_exporter's textfile collector."`
 	SessionTTL   job.Duration `name:"session-ttl" default:"15s" help:"In a rollout, the fleet takes a silent host for dead after one to two times this."`
 	NoFsync      bool         `help:"Do not wait for the disk. Faster, but a power loss can then leave files torn."`
+	NoOwners     bool         `help:"Ignore the archive's owners, where they cannot be set. Files lose setuid and setgid."`
 }
 
 // Validate is called by kong.

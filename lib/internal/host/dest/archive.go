@@ -32,6 +32,7 @@ func (h Host) openArchive(m *job.Manifest, path string) (archiveFile, error) {
 		Dest:    m.Dest, Mode: uint32(*m.DestMode), Whole: m.SyncStrategy == job.Move,
 		Guarded: []string{h.State.Path, h.CacheDir}, User: tree.CurrentUser(), NoFsync: h.NoFsync,
 	}
+	spec.User.NoOwners, spec.IgnoreReceipt = h.NoOwners, h.IgnoreReceipt
 	if m.SyncStrategy != job.Move {
 		spec.Excludes, spec.ExcludeFrom = m.Excludes, m.ExcludeFrom
 	}

@@ -75,6 +75,9 @@ type Host struct {
 	Limits   archive.Limits
 	NoFsync  bool
 	Log      *logging.Logger
+
+	NoOwners      bool // leave owners as the filesystem sets them
+	IgnoreReceipt bool // compare every file by content
 }
 
 // Open returns the Dest of a job whose manifest is valid. It opens the archive at

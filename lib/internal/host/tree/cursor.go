@@ -170,6 +170,9 @@ func vanished(err error) bool {
 // fail adds the action and the path in dest to a bare errno. It returns nil and other errors
 // unchanged.
 func (p *Pending) fail(action, path string, err error) error {
+	if refusal, ok := errors.AsType[ownerRefusal](err); ok {
+		return refusal.at(filepath.Join(p.dest, path))
+	}
 	errno, ok := err.(unix.Errno) //nolint:errorlint // a wrapped errno already has its context
 	if !ok {
 		return err

@@ -19,6 +19,9 @@ const (
 
 // finishStaging gives the staged directories their attributes, and puts all that is staged on disk.
 func (p *Pending) finishStaging() error {
+	if err := p.checkOwners(); err != nil {
+		return err
+	}
 	staged := p.root.collect(func(n *node) bool { return n.staged })
 	var c cursor
 	defer c.close()

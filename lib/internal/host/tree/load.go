@@ -57,6 +57,9 @@ func (p *Pending) load(ctx context.Context, copyAll bool) error {
 	if err := l.readAll(); err != nil {
 		return err
 	}
+	if p.owners.impossible != nil {
+		return p.owners.impossible
+	}
 	if l.files == 0 {
 		return hint.With(errors.New("the archive holds no files"),
 			"deploying it would empty dest; check what the build packed")

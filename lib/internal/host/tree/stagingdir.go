@@ -105,7 +105,7 @@ func (s *stagingDir) create(container dirfd.Dir) error {
 	if err != nil {
 		return err
 	}
-	if info.UID != s.pending.spec.User.UID && info.Mode&0o077 != 0 {
+	if info.UID != s.pending.spec.User.UID && info.Mode&0o077 != 0 && !ownsNewFiles(fd, info.UID) {
 		return unix.EEXIST // another user replaced it right after the mkdir
 	}
 	s.info = info

@@ -42,6 +42,9 @@ type Spec struct {
 	Guarded []string
 	// Receipt is what Pending.Receipt returned after the last commit to dest, or nil.
 	Receipt []byte
+	// IgnoreReceipt has every file compared by content, whatever its times say.
+	IgnoreReceipt bool
+
 	User    User
 	DryRun  bool // plan, but write nothing
 	NoFsync bool

@@ -233,7 +233,7 @@ func (w *writer) createSpecial(n *node, dir dirfd.Dir, name string) (err error) 
 		n.found, err = dir.Lstat(name)
 	}
 	if err == nil && !w.spec.User.sameOwner(n.attrs, n.found) {
-		err = dir.Chown(name, n.uid, n.gid)
+		err = w.spec.User.explainChown(dir.Chown(name, n.uid, n.gid), n.attrs, n.found)
 	}
 	if err == nil && n.kind() != unix.S_IFLNK {
 		err = dir.ChmodOwn(name, n.mode)

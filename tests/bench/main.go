@@ -35,6 +35,7 @@ func parts() []part {
 	return []part{
 		{"deploy", (*bench).deploys},
 		{"scale", (*bench).scale},
+		{"depth", (*bench).depth},
 		{"ranges", (*bench).ranges},
 		{"rollout", (*bench).rollout},
 		{"spread", (*bench).spread},

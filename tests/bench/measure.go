@@ -16,6 +16,7 @@ const measureFlag = "--measure"
 // usage is what one shell command cost.
 type usage struct {
 	Seconds float64
+	CPU     float64 // seconds, in user and kernel mode
 	Peak    float64 // MiB, of its largest process
 	Written float64 // MB
 }
@@ -60,6 +61,7 @@ func measureHere(script string) int {
 	elapsed := time.Since(start)
 	r := cmd.ProcessState.SysUsage().(*syscall.Rusage)
 	u := usage{Seconds: elapsed.Seconds(), Peak: float64(r.Maxrss) / 1024, Written: float64(r.Oublock) * 512 / 1e6}
+	u.CPU = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 	check(json.NewEncoder(os.Stdout).Encode(u))
 	return 0
 }
@@ -82,6 +84,7 @@ func (s samples) each(field func(usage) float64) []float64 {
 
 func (s samples) seconds() float64 { return median(s.each(func(u usage) float64 { return u.Seconds })) }
 func (s samples) written() float64 { return median(s.each(func(u usage) float64 { return u.Written })) }
+func (s samples) cpu() float64     { return median(s.each(func(u usage) float64 { return u.CPU })) }
 func (s samples) peak() float64    { return slices.Max(s.each(func(u usage) float64 { return u.Peak })) }
 
 // speedup is the median, over the rounds, of how many times as fast s was as base.

@@ -7,18 +7,8 @@ fi
 . "$(dirname "$0")/lib/harness.sh"
 # shellcheck source=tests/lib/judge.sh
 . "$TESTS/lib/judge.sh"
-
-need_mounts() { [ -n "${PRIVATE_MOUNTS:-}" ] || skip "needs a mount namespace"; }
-
-# mount_at DIR MOUNT_ARG...
-mount_at() {
-	need_mounts
-	[ -e "$1" ] || mkdir -p "$1"
-	mount "${@:2}" "$1"
-	defer "umount -l '$WORK/$1'"
-}
-
-mount_tmpfs() { mount_at "$1" -t tmpfs -o "mode=755,size=${2:-8m}" tmpfs; }
+# shellcheck source=tests/lib/mounts.sh
+. "$TESTS/lib/mounts.sh"
 
 # refuse: deploying v1 must fail, before pre and with dest unchanged.
 refuse() {

@@ -35,7 +35,7 @@ PHASES=(
 	'pre ^sh create .*/pre-began'
 	'commit ^st-apply rename .*/host/site/'
 	'post ^sh create .*/post-began'
-	'save ^st-apply .*/host/(cache|state/dests)'
+	'save ^sh create .*/post-done'
 )
 
 # prepare [LINE...]: writes old.yml and new.yml. All that a deploy writes is below host/.
@@ -176,7 +176,6 @@ prepare_symlink() {
 
 test_symlink_scenario() {
 	prepare_symlink
-	PHASES[5]='save ^sh create .*/post-done'
 	crash tree stretcher
 }
 
@@ -206,6 +205,26 @@ test_a_kill_while_the_archive_is_pinned_leaves_nothing_in_the_cache() {
 	prepare
 	run 'killat -after "^st-apply write .*/partial/" stretcher <input 2>log'
 	run 'ls host/cache/v1/partial | wc -l; stretcher <input 2>log; ls host/cache/v1/partial | wc -l'
+}
+
+# The service writes its pid file in mid-commit, into a directory that is to become a file.
+# That directory must never be moved, as a kill would leave it where the next run deletes it.
+test_a_protected_file_survives_the_replacement_of_its_directory() {
+	local skip step='^st-apply (rename|remove) .*/dest/run'
+	files v1 run/state=s
+	files v2 run=file
+	release v1 && release v2 'excludes: ["*.pid"]'
+	st-verify <v2.yml >job
+	for skip in 0 1; do
+		rm -rf dest && deploy v1 2>log
+		killat -log steps -after "$step" -skip "$skip" -run 'echo 1 >dest/run/app.pid' st-apply <job >record 2>log || true
+		run 'grep -o "changes the type.*" log; grep -c "rename .*/dest/run" steps; cat dest/run/app.pid'
+	done
+	for skip in 0 1 2; do
+		rm -rf dest && deploy v1 2>log
+		run "killat -after '$step' -skip $skip st-apply <job 2>log"
+		run 'st-apply <job 2>log | jq -r .status; cat dest/run; find . -name ".stretcher-*"'
+	done
 }
 
 test_mv_resumes_only_a_dest_that_holds_the_release() {

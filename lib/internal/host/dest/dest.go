@@ -95,7 +95,7 @@ func Open(host Host, rec *job.Record) (Dest, error) {
 		return nil, hint.With(fmt.Errorf("read the archive: %w", err), "run st-verify again")
 	}
 	if m.SyncStrategy == job.Symlink {
-		return newSymlink(host, files, rec), nil
+		return &durable{Dest: newSymlink(host, files, rec), host: host, path: m.Dest}, nil
 	}
-	return &inPlace{Host: host, archiveFile: files, manifest: m}, nil
+	return &durable{Dest: &inPlace{Host: host, archiveFile: files, manifest: m}, host: host, path: m.Dest}, nil
 }

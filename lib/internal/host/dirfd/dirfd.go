@@ -28,6 +28,8 @@ type Info struct {
 	UID, GID      uint32
 	Links         uint32
 	Locked        bool // immutable or append-only
+
+	mountRoot bool // set only where the system gives no mount IDs
 }
 
 // Type is the entry's S_IFMT bits, or 0 for the zero Info.
@@ -121,17 +123,14 @@ func (d Dir) RenameNew(name string, to Dir, newName string) error {
 	return d.Rename(name, to, newName)
 }
 
-// Displace moves an entry over an existing one of any type, and leaves the old one in d. Where the
-// filesystem can exchange two names, newName exists at every moment.
-func (d Dir) Displace(name string, to Dir, newName string) error {
+// Exchange swaps two entries of any types in one step. It returns errors.ErrUnsupported if the
+// filesystem cannot do that, or not with these two, as overlayfs with a directory of a lower layer.
+func (d Dir) Exchange(name string, to Dir, newName string) error {
 	err := retry(func() error { return exchange(d, name, to, newName) })
-	if !unsupported(err) {
-		return err
+	if unsupported(err) || errors.Is(err, unix.EXDEV) {
+		return errors.ErrUnsupported
 	}
-	if err := to.Rename(newName, d, name+".old"); err != nil {
-		return err
-	}
-	return d.Rename(name, to, newName)
+	return err
 }
 
 func unsupported(err error) bool {
@@ -211,7 +210,7 @@ func (d Dir) RemoveAll(name string) error {
 func (d Dir) empty(name string, info Info) error {
 	if self, err := d.Self().Stat(); err != nil {
 		return err
-	} else if self.Mount != info.Mount {
+	} else if info.MountedIn(self) {
 		return ErrMount
 	}
 	if info.Mode&0o700 != 0o700 && os.Geteuid() != 0 {

@@ -89,9 +89,10 @@ func TestRenameNewReplacesNothing(t *testing.T) {
 	wantContent(t, path+"/free", "file")
 }
 
-func TestDisplacePutsAFileInPlaceOfADirectory(t *testing.T) {
+func TestExchangePutsAFileInPlaceOfADirectory(t *testing.T) {
 	d, path := fixture(t)
-	must(t, d.Displace("file", d, "dir"))
+	must(t, d.Exchange("file", d, "dir"))
+	wantContent(t, path+"/file/inner", "inner")
 	wantContent(t, path+"/dir", "file")
 }
 

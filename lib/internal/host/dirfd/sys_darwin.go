@@ -36,7 +36,7 @@ func withFlags(st *unix.Stat_t) Info {
 }
 
 // MountedIn reports whether the entry is a mount point in the directory dir.
-func (i Info) MountedIn(dir Info) bool { return i.Mount != dir.Mount }
+func (i Info) MountedIn(dir Info) bool { return i.Mount != dir.Mount || i.mountRoot }
 
 func times(mtime int64) []unix.Timespec {
 	return []unix.Timespec{unix.NsecToTimespec(Now()), unix.NsecToTimespec(mtime)}
@@ -89,3 +89,15 @@ func BootID() string {
 	id, _ := unix.Sysctl("kern.bootsessionuuid")
 	return id
 }
+
+// MountsBelow lists nothing on macOS, where no single filesystem can be synced.
+func MountsBelow(string) []string { return nil }
+
+// Project is always 0: macOS has no quota projects.
+func (Dir) Project() uint32 { return 0 }
+
+// SyncFSReportsErrors is false, as there is no SyncFS.
+func SyncFSReportsErrors() bool { return false }
+
+// SyncAll syncs every filesystem.
+func SyncAll() { _ = unix.Sync() }

@@ -24,40 +24,39 @@ func (d Dir) Lstat(name string) (Info, error) {
 // Stat describes the file.
 func (f File) Stat() (Info, error) { return statx(int(f), "", unix.AT_EMPTY_PATH) }
 
-// statx can tell bind mounts apart, which stat cannot. It falls back to stat on old kernels, and under
-// seccomp profiles that forbid it.
+// statx falls back to stat on old kernels, and under seccomp profiles that forbid it.
 func statx(fd int, name string, flags int) (Info, error) {
 	var x unix.Statx_t
 	err := retry(func() error { return unix.Statx(fd, name, flags, unix.STATX_BASIC_STATS|unix.STATX_MNT_ID, &x) })
 	if err == unix.ENOSYS || err == unix.EPERM {
-		var st unix.Stat_t
-		if err := retry(func() error { return unix.Fstatat(fd, name, &st, flags) }); err != nil {
-			return Info{}, err
-		}
-		return fromStat(&st), nil
+		return stat(fd, name, flags)
 	} else if err != nil {
 		return Info{}, err
 	}
-	// The device counts for directories, as rename cannot leave a btrfs subvolume.
-	// It does not for files, which overlayfs reports with the device of their layer.
-	mount := x.Mnt_id << 32
-	if x.Mode&unix.S_IFMT == unix.S_IFDIR {
-		mount |= uint64(x.Dev_major<<20 | x.Dev_minor)
-	}
-	return Info{
-		Inode: x.Ino, Device: unix.Mkdev(x.Rdev_major, x.Rdev_minor), Mount: mount, Size: int64(x.Size),
+	info := Info{
+		Inode: x.Ino, Device: unix.Mkdev(x.Rdev_major, x.Rdev_minor), Size: int64(x.Size),
 		Mtime: x.Mtime.Sec*1e9 + int64(x.Mtime.Nsec), Ctime: x.Ctime.Sec*1e9 + int64(x.Ctime.Nsec),
 		Mode: uint32(x.Mode), UID: x.Uid, GID: x.Gid, Links: x.Nlink,
 		Locked: x.Attributes&(unix.STATX_ATTR_IMMUTABLE|unix.STATX_ATTR_APPEND) != 0,
-	}, nil
+	}
+	if x.Mask&unix.STATX_MNT_ID != 0 {
+		info.setMount(x.Mnt_id, x.Dev_major, x.Dev_minor)
+	} else if err := info.findMount(fd, name, x.Dev_major, x.Dev_minor); err != nil {
+		return Info{}, err
+	}
+	return info, nil
 }
 
-// MountedIn reports whether the entry is a mount point in the directory dir.
-func (i Info) MountedIn(dir Info) bool {
-	if i.IsDir() {
-		return i.Mount != dir.Mount
+func stat(fd int, name string, flags int) (Info, error) {
+	var st unix.Stat_t
+	if err := retry(func() error { return unix.Fstatat(fd, name, &st, flags) }); err != nil {
+		return Info{}, err
 	}
-	return i.Mount>>32 != dir.Mount>>32
+	info := fromStat(&st)
+	if err := info.findMount(fd, name, unix.Major(widen(st.Dev)), unix.Minor(widen(st.Dev))); err != nil {
+		return Info{}, err
+	}
+	return info, nil
 }
 
 func times(mtime int64) []unix.Timespec {
@@ -88,7 +87,7 @@ func (f File) Sync() error {
 	return nil
 }
 
-// SyncFS returns once all on the file's filesystem is on disk.
+// SyncFS returns once all on the file's filesystem is on disk. See also SyncFSReportsErrors.
 func (f File) SyncFS() error { return retry(func() error { return unix.Syncfs(int(f)) }) }
 
 // Inherit reports whether new files get the same default ACL and SELinux label in both directories.
@@ -116,3 +115,6 @@ func BootID() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return string(id)
 }
+
+// SyncAll syncs every filesystem.
+func SyncAll() { unix.Sync() }

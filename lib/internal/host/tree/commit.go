@@ -3,7 +3,6 @@ package tree
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +22,6 @@ func (p *Pending) Commit() error {
 }
 
 func (p *Pending) commit() error {
-	base := existingAncestor(filepath.Dir(p.dest))
 	created := p.root.staged
 	for _, step := range []func() error{p.rename, p.adjust, p.deleteStrays, p.Discard} {
 		if err := step(); err != nil {
@@ -44,61 +42,7 @@ func (p *Pending) commit() error {
 	if err := p.sync(dirty); err != nil || !created {
 		return err
 	}
-	return syncUpTo(filepath.Dir(p.dest), base)
-}
-
-func (p *Pending) rename() error {
-	var c cursor
-	defer c.close()
-	if p.root.staged {
-		if err := os.MkdirAll(filepath.Dir(p.dest), 0o755); err != nil {
-			return fmt.Errorf("create the parent of dest: %w", err)
-		}
-	}
-	for _, n := range p.plan.edited {
-		if dir, err := c.dir(n); err == nil {
-			p.makeWritable(dir, n.found)
-		}
-	}
-	for _, r := range p.plan.renames {
-		err := p.move(&c, r)
-		if p.spec.Whole && (errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY)) {
-			return p.errDestExists()
-		} else if err != nil {
-			return p.fail("commit", r.node.path(), err)
-		}
-	}
-	return nil
-}
-
-func (p *Pending) move(c *cursor, r rename) error {
-	n := r.node
-	from, stagedName, err := c.locate(n)
-	if err != nil {
-		return err
-	}
-	to, err := c.dir(n.parent)
-	if err != nil {
-		return err
-	}
-	switch {
-	case r.displace:
-		if old, err := to.OpenDir(n.name); err == nil { // moving a directory writes to it
-			info, _ := old.Self().Stat()
-			p.makeWritable(old, info)
-			old.Close()
-		}
-		err = from.Displace(stagedName, to, n.name)
-	case n == p.root:
-		err = from.RenameNew(stagedName, to, n.name)
-	default:
-		err = from.Rename(stagedName, to, n.name)
-	}
-	if err == nil {
-		n.walk(func(n *node) { n.staged = false })
-		p.refreshStat(to, n)
-	}
-	return err
+	return syncUpTo(filepath.Dir(p.dest), p.base)
 }
 
 // refreshStat updates n.found after a rename or an attribute change, which sets the ctime. Any other
@@ -117,7 +61,7 @@ func (p *Pending) adjust() error {
 	return eachParallel(p.plan.adjusts, workers, func(c *cursor, n *node) error {
 		dir, name, err := c.locate(n)
 		if err != nil {
-			return p.fail("read", n.parent.path(), err)
+			return p.failAt("read", n.parent, err)
 		}
 		// Check for a write since the comparison now: setting the mtime would hide it.
 		if info, err := dir.Lstat(name); err != nil || info != n.found {
@@ -134,7 +78,7 @@ func (p *Pending) adjust() error {
 			err = dir.SetMtime(name, n.mtime)
 		}
 		if err != nil {
-			return p.fail("set the attributes of", n.path(), err)
+			return p.failAt("set the attributes of", n, err)
 		}
 		p.refreshStat(dir, n)
 		return nil
@@ -161,12 +105,11 @@ func (p *Pending) deleteStrays() error {
 	var c cursor
 	defer c.close()
 	for _, s := range p.plan.strays {
-		at := s.parent.path()
 		dir, err := c.dir(s.parent)
 		if err != nil {
-			return p.fail("read", at, err)
+			return p.fail("read", s.parentPath, err)
 		}
-		parent := openDir{fd: dir, info: s.parent.found, path: at}
+		parent := openDir{fd: dir, info: s.parent.found, path: s.parentPath}
 		if _, err := (strayRemover{Pending: p}).remove(parent, s.name); err != nil {
 			return err
 		}
@@ -181,7 +124,7 @@ func (p *Pending) finishDirs() (changed []*node, err error) {
 	defer c.close()
 	for _, n := range p.root.collect(func(n *node) bool { return n.dir != nil }) {
 		if set, err := p.setDir(&c, n, n.attrs); err != nil {
-			return nil, p.fail("set the attributes of", n.path(), err)
+			return nil, p.failAt("set the attributes of", n, err)
 		} else if set {
 			changed = append(changed, n)
 		}

@@ -20,7 +20,13 @@ import (
 type cursor struct {
 	levels      []level
 	stagingDirs map[*stagingDir]dirfd.Dir
+	// sparse saves descriptors in a deep tree: a directory stays open only until the next call.
+	sparse bool
 }
+
+// stride is how many levels a sparse cursor keeps open on each side of the one in use. Of the others
+// it keeps one in stride, from which it can open the rest again.
+const stride = 32
 
 type level struct {
 	node *node
@@ -38,12 +44,21 @@ func (c *cursor) dir(n *node) (dirfd.Dir, error) {
 		if err != nil {
 			return 0, err
 		}
-		if c.levels[depth].node != nil {
-			c.levels[depth].fd.Close()
-		}
+		c.release(depth)
 		c.levels[depth] = level{n, fd}
 	}
+	if c.sparse && depth%stride != 0 {
+		c.release(depth - stride)
+		c.release(depth + stride)
+	}
 	return c.levels[depth].fd, nil
+}
+
+func (c *cursor) release(depth int) {
+	if depth >= 0 && depth < len(c.levels) && c.levels[depth].node != nil {
+		c.levels[depth].fd.Close()
+		c.levels[depth] = level{}
+	}
 }
 
 func (c *cursor) open(n *node) (dirfd.Dir, error) {
@@ -125,10 +140,8 @@ func (c *cursor) openFile(n *node) (dirfd.File, error) {
 }
 
 func (c *cursor) close() {
-	for _, l := range c.levels {
-		if l.node != nil {
-			l.fd.Close()
-		}
+	for depth := range c.levels {
+		c.release(depth)
 	}
 	for _, fd := range c.stagingDirs {
 		fd.Close()
@@ -144,7 +157,7 @@ func eachParallel(nodes []*node, width int, do func(*cursor, *node) error) error
 	var group errgroup.Group
 	for range min(width, len(nodes)) {
 		group.Go(func() error {
-			var c cursor
+			c := cursor{sparse: true}
 			defer c.close()
 			for {
 				end := int(next.Add(int64(run)))
@@ -165,6 +178,14 @@ func eachParallel(nodes []*node, width int, do func(*cursor, *node) error) error
 // vanished reports whether err means that an entry is gone or has changed its type.
 func vanished(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
+}
+
+// failAt is fail for a node.
+func (p *Pending) failAt(action string, n *node, err error) error {
+	if err == nil {
+		return nil
+	}
+	return p.fail(action, n.path(), err)
 }
 
 // fail adds the action and the path in dest to a bare errno. It returns nil and other errors

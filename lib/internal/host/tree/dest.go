@@ -50,11 +50,16 @@ func (p *Pending) resolve() string {
 // inspectDest checks dest, makes the root node, and chooses where the staging directory goes: beside
 // dest if a rename from there works and files get the same ACL and label there, otherwise inside dest.
 func (p *Pending) inspectDest() error {
+	p.spec.Whole = p.spec.Whole || p.fillsMount
 	p.dest = p.resolve()
+	p.fillsMount = p.canFillMount()
+	p.spec.Whole = p.spec.Whole && !p.fillsMount
+	p.nameStaging()
 	if p.dest == "/" {
 		return fmt.Errorf("dest %s is the root directory", p.spec.Dest)
 	}
 	user, parent := p.spec.User, filepath.Dir(p.dest)
+	p.base = existingAncestor(parent)
 	top := outsideNode(parent)
 	p.root = &node{
 		attrs: attrs{mode: unix.S_IFDIR | p.spec.Mode, uid: user.UID, gid: user.GID, mtime: anyTime},
@@ -79,9 +84,10 @@ func (p *Pending) inspectDest() error {
 	}
 
 	p.root.found = info
+	p.root.dir.mountRoot, p.root.dir.project = IsMountRoot(p.dest), projectOf(p.dest)
 	container := p.root
-	if above, err := dirfd.Cwd.Lstat(parent); err == nil && !info.MountedIn(above) && !above.Locked &&
-		dirfd.Cwd.Writable(parent) == nil && dirfd.Inherit(parent, p.dest) {
+	if above, err := dirfd.Cwd.Lstat(parent); err == nil && !p.root.dir.mountRoot && !above.Locked &&
+		projectOf(parent) == p.root.dir.project && dirfd.Cwd.Writable(parent) == nil && dirfd.Inherit(parent, p.dest) {
 		container = top
 	}
 	p.root.dir.stagingDir = p.newStagingDir(container)
@@ -89,7 +95,7 @@ func (p *Pending) inspectDest() error {
 }
 
 // wholeContainer returns the directory that holds the staging directory of a whole tree. It must be on
-// the mount that the tree is renamed to.
+// the mount, and in the quota project, that the tree is renamed to.
 func (p *Pending) wholeContainer() string {
 	container := existingAncestor(filepath.Dir(p.dest))
 	if p.spec.Home == "" {
@@ -97,7 +103,8 @@ func (p *Pending) wholeContainer() string {
 	}
 	home := existingAncestor(Resolve(p.spec.Home))
 	here, _ := dirfd.Cwd.Lstat(container)
-	if there, err := dirfd.Cwd.Lstat(home); err == nil && there.Mount == here.Mount {
+	there, err := dirfd.Cwd.Lstat(home)
+	if err == nil && there.Mount == here.Mount && projectOf(home) == projectOf(container) {
 		return home
 	}
 	return container

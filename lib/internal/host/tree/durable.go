@@ -1,7 +1,10 @@
 package tree
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -10,7 +13,8 @@ import (
 
 const (
 	// Up to maxSingleSyncs entries are synced one by one, which leaves other programs' dirty pages
-	// alone. For more, syncing the whole filesystem is much faster.
+	// alone. For more, syncing the whole filesystem is much faster, but before Linux 5.8 it hides
+	// write errors.
 	maxSingleSyncs = 512
 	// syncWidth is the number of concurrent fsync calls, which the filesystem can merge into one
 	// journal commit.
@@ -34,7 +38,7 @@ func (p *Pending) finishStaging() error {
 			want.mode |= 0o700 // until the commit, which must enter and rename it
 		}
 		if _, err := p.setDir(&c, n, want); err != nil {
-			return p.fail("stage", n.path(), err)
+			return p.failAt("stage", n, err)
 		}
 	}
 	return p.sync(staged)
@@ -74,11 +78,20 @@ func (p *Pending) sync(nodes []*node) error {
 	if p.spec.NoFsync || len(nodes) == 0 {
 		return nil
 	}
-	if len(nodes) <= maxSingleSyncs || !dirfd.CanSyncFS {
-		err := eachParallel(nodes, syncWidth, p.syncNode)
-		if !errors.Is(err, unix.EACCES) || !dirfd.CanSyncFS {
-			return err
+	if len(nodes) > maxSingleSyncs && p.trustSyncFS {
+		return p.syncMounts()
+	}
+	var unreadable atomic.Bool
+	err := eachParallel(nodes, syncWidth, func(c *cursor, n *node) error {
+		err := p.syncNode(c, n)
+		if errors.Is(err, unix.EACCES) && dirfd.CanSyncFS {
+			unreadable.Store(true)
+			return nil
 		}
+		return err
+	})
+	if err != nil || !unreadable.Load() {
+		return err
 	}
 	return p.syncMounts()
 }
@@ -92,19 +105,41 @@ func (p *Pending) syncNode(c *cursor, n *node) error {
 		err = f.Sync()
 		_ = f.Close()
 	}
-	return p.fail("sync", n.path(), err)
+	return p.failAt("sync", n, err)
 }
 
 // syncMounts syncs every filesystem that the release touches.
 func (p *Pending) syncMounts() error {
 	tops := p.root.collect(func(n *node) bool {
-		return n == p.root || n.dir != nil && !n.staged && n.dir.otherMount && n.dir.stagingDir.container == n
+		return n == p.root || n.dir != nil && n.dir.mountRoot
 	})
 	return eachParallel(tops, 1, func(c *cursor, n *node) error {
 		dir, err := c.dir(n)
 		if err == nil {
 			err = dir.Self().SyncFS()
 		}
-		return p.fail("sync", n.path(), err)
+		return p.failAt("sync", n, err)
 	})
+}
+
+// Flush returns once all that earlier processes wrote at or below path is on disk.
+func Flush(path string) error {
+	path = Resolve(path)
+	for _, mount := range append(dirfd.MountsBelow(path), existingAncestor(path)) {
+		dir, err := dirfd.Cwd.OpenDir(mount)
+		switch {
+		case vanished(err): // a mounted file, which no deploy writes to
+			continue
+		case err != nil || !dirfd.CanSyncFS:
+			dirfd.SyncAll()
+			return nil
+		}
+		// The fsync reports a failed journal also where syncfs hides errors.
+		err = cmp.Or(dir.Self().SyncFS(), dir.Self().Sync())
+		dir.Close()
+		if err != nil && !errors.Is(err, unix.EROFS) {
+			return fmt.Errorf("sync %s: %w", mount, err)
+		}
+	}
+	return nil
 }

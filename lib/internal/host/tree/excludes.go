@@ -6,6 +6,7 @@ import (
 	"io"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -140,12 +141,14 @@ func (p *Pending) follow(at string) *node {
 
 // spared reports whether Spec.Spare excludes a path, or a directory above it.
 func (p *Pending) spared(at string, isDir bool) bool {
-	for ; len(p.spec.Spare) > 0 && at != "."; at, isDir = path.Dir(at), true {
-		for _, rules := range p.spec.Spare {
-			if rules.Excluded(at, isDir) {
-				return true
-			}
-		}
+	if len(p.spec.Spare) == 0 || at == "" {
+		return false
 	}
-	return false
+	parent := at[:max(strings.LastIndexByte(at, '/'), 0)]
+	above, known := p.sparedDirs[parent]
+	if !known {
+		above = p.spared(parent, true)
+		p.sparedDirs[parent] = above
+	}
+	return above || slices.ContainsFunc(p.spec.Spare, func(f *exclude.Filter) bool { return f.Excluded(at, isDir) })
 }

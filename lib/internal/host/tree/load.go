@@ -67,6 +67,7 @@ func (p *Pending) load(ctx context.Context, copyAll bool) error {
 	if err := l.applyArchiveRules(); err != nil {
 		return err
 	}
+	l.warnOfLostAndFound()
 	if err := l.fillLinks(); err != nil {
 		return err
 	}
@@ -149,11 +150,14 @@ func (l *loader) feed(n *node, body io.Reader) error {
 // dirAt returns the directory at a path, creating parents that have no entry in the archive. Its
 // errors are worded to follow the entry's name.
 func (l *loader) dirAt(at string) (*node, error) {
-	if at == l.lastPath {
-		return l.lastDir, nil
+	// Entries mostly come in tree order, so the way from the last one is shorter than that from the top.
+	dir, known := l.lastDir, l.lastPath
+	for !within(at, known) {
+		dir, known = dir.parent, known[:max(len(known)-len(dir.name)-1, 0)]
 	}
-	dir, end := l.root, -1
-	for name := range strings.SplitSeq(at, "/") {
+	rest := strings.TrimPrefix(at[len(known):], "/")
+	end := len(at) - len(rest) - 1
+	for name := range strings.SplitSeq(rest, "/") {
 		if name == "" {
 			break
 		}
@@ -176,6 +180,11 @@ func (l *loader) dirAt(at string) (*node, error) {
 	}
 	l.lastPath, l.lastDir = at, dir
 	return dir, nil
+}
+
+// within reports whether a path is dir or lies below it. The empty dir is the top.
+func within(at, dir string) bool {
+	return dir == "" || len(at) >= len(dir) && (len(at) == len(dir) || at[len(dir)] == '/') && at[:len(dir)] == dir
 }
 
 func (l *loader) newNode(parent *node, name, at string, a attrs) (*node, error) {
@@ -216,7 +225,13 @@ func (p *Pending) findDir(c *cursor, n *node) bool {
 	}
 	n.found = info
 	if info.MountedIn(n.parent.found) {
-		n.dir.stagingDir, n.dir.otherMount = p.newStagingDir(n), true
+		n.dir.mountRoot, n.dir.otherMount = true, true
+	}
+	if fd, err := c.dir(n); err == nil {
+		n.dir.project = fd.Project()
+	}
+	if n.dir.mountRoot || n.dir.project != n.parent.dir.project {
+		n.dir.stagingDir = p.newStagingDir(n)
 	}
 	return true
 }
@@ -224,7 +239,7 @@ func (p *Pending) findDir(c *cursor, n *node) bool {
 // excludes reports whether n is left out of the deploy. A file that Spec.Spare excludes is left out
 // only if dest has it.
 func (p *Pending) excludes(n *node, at string) bool {
-	return n.parent.excluded || strings.HasPrefix(n.name, stagingPrefix) ||
+	return n.parent.excluded || strings.HasPrefix(n.name, stagingPrefix) || p.isLostAndFound(n.parent, n.name) ||
 		p.filter.Excluded(at, n.dir != nil) || !p.selected(at) ||
 		n.dir == nil && p.spared(at, false) && exists(filepath.Join(p.dest, at))
 }
@@ -249,7 +264,7 @@ func (l *loader) drop(n *node) error {
 			err = dir.RemoveAll(name)
 		}
 		if err != nil {
-			return l.fail("unstage", n.path(), err)
+			return l.failAt("unstage", n, err)
 		}
 	}
 	n.walk(func(n *node) { n.excluded = true })

@@ -2,6 +2,8 @@ package tree
 
 import (
 	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -50,6 +52,8 @@ type directory struct {
 	depth      int
 	stagingDir *stagingDir // where the entries of a live directory are staged
 	otherMount bool        // on another mount than dest
+	mountRoot  bool        // the top of a mount
+	project    uint32      // the quota project of a live directory
 	noStrays   bool        // when planning began, it held only entries of the release
 }
 
@@ -72,12 +76,14 @@ func (n *node) kind() uint32 { return n.mode & unix.S_IFMT }
 // it.
 func (n *node) isStagedTop() bool { return n.staged && !n.parent.staged }
 
-// path is relative to dest.
+// path is relative to dest. Its cost grows with the depth, so it is not for every node of a tree.
 func (n *node) path() string {
-	if n.parent == nil || n.parent.parent == nil {
-		return ""
+	var names []string
+	for ; n.parent != nil && n.parent.parent != nil; n = n.parent {
+		names = append(names, n.name)
 	}
-	return join(n.parent.path(), n.name)
+	slices.Reverse(names)
+	return strings.Join(names, "/")
 }
 
 func join(dir, name string) string {

@@ -23,6 +23,11 @@ type plan struct {
 	edited  []*node // live directories that gain or lose entries
 }
 
+// removes reports whether the commit would replace or delete anything.
+func (p *plan) removes() bool {
+	return p.Changed > 0 || slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Action == Delete })
+}
+
 type rename struct {
 	node     *node
 	displace bool // a directory takes the place of a file, or the reverse
@@ -30,8 +35,9 @@ type rename struct {
 
 // stray is an entry of dest that the release does not have.
 type stray struct {
-	parent *node
-	name   string
+	parent     *node
+	parentPath string
+	name       string
 }
 
 type planner struct {
@@ -179,13 +185,17 @@ func (pl *planner) staged(n *node, here openDir) error {
 		}
 	}
 	if kept {
-		err := fmt.Errorf("the release changes the type of %s, which would delete what excludes or a mount protect",
-			filepath.Join(pl.dest, at))
-		return hint.With(err, "move it away by hand, or exclude it on both sides with excludes: [/%s]", at)
+		return pl.errProtected(at)
 	}
 	pl.result.renames = append(pl.result.renames, rename{node: n, displace: true})
 	pl.noteAdded(n, at)
 	return nil
+}
+
+func (p *Pending) errProtected(at string) error {
+	err := fmt.Errorf("the release changes the type of %s, which would delete what excludes or a mount protect",
+		filepath.Join(p.dest, at))
+	return hint.With(err, "move it away by hand, or exclude it on both sides with excludes: [/%s]", at)
 }
 
 func (pl *planner) strayRemover() strayRemover {
@@ -197,25 +207,26 @@ func (pl *planner) findStrays(n *node, here openDir) (found bool, err error) {
 	if pl.spec.Only != nil || n.dir.noStrays {
 		return false, nil
 	}
-	if n.dir.otherMount {
-		if staging := n.dir.stagingDir; staging.container == n && !staging.created() && !pl.spec.DryRun {
-			_ = here.fd.RemoveAll(staging.name()) // left by a crash, where Clean does not look
-		}
-		return false, nil
+	var names []string
+	if n.dir.otherMount { // nothing is deleted there, but for what a crash left
+		names = slices.DeleteFunc(slices.Clone(pl.stagingNames), func(name string) bool {
+			return !pl.leftOver(here.fd, name)
+		})
+	} else {
+		names, err = here.fd.Names()
 	}
-	names, err := here.fd.Names()
 	if err != nil {
 		return false, pl.fail("read", here.path, err)
 	}
 	for _, name := range names {
-		if n.dir.has(name) {
+		if n.dir.has(name) || pl.isLostAndFound(n, name) {
 			continue
 		}
 		kept, err := pl.strayRemover().remove(here, name)
 		if err != nil {
 			return false, err
 		}
-		pl.result.strays = append(pl.result.strays, stray{n, name})
+		pl.result.strays = append(pl.result.strays, stray{n, here.path, name})
 		found = found || !kept
 	}
 	return found, nil

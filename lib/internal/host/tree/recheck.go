@@ -15,7 +15,7 @@ func (p *Pending) checkUnchanged() error {
 		base := existingAncestor(filepath.Dir(p.dest))
 		info, err := dirfd.Cwd.Lstat(base)
 		if err != nil || info.Mount != p.stagingDirs[0].info.Mount || dirfd.Cwd.Writable(base) != nil ||
-			!p.spec.Whole && exists(p.dest) {
+			!p.spec.Whole && exists(p.dest) || p.canFillMount() {
 			return errStale
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -26,14 +27,18 @@ func stagingName(dest string) string {
 // Scratch.
 const homeSuffix = "/releases"
 
+// copySuffix ends the name of a staging directory for the copies that restage makes.
+const copySuffix = "-copy"
+
 // Scratch is a path in dest for one short-lived entry, which Clean finds after a crash.
 func Scratch(dest string) string { return filepath.Join(dest, stagingName(Resolve(dest))) }
 
-// stagingDir is a private directory for staged files. There is one for each mount that the release
-// writes to, because rename cannot cross mounts. It is created on first use.
+// stagingDir is a private directory for staged files. There is one for each mount and quota project
+// that the release writes to, because rename cannot leave those. It is created on first use.
 type stagingDir struct {
 	pending   *Pending
 	container *node // the directory that holds it
+	suffix    string
 
 	mu   sync.Mutex
 	info dirfd.Info // zero until it is made
@@ -47,11 +52,24 @@ func (p *Pending) newStagingDir(container *node) *stagingDir {
 	return s
 }
 
-func (s *stagingDir) name() string {
-	if home := s.pending.spec.Home; home != "" {
-		return stagingName(Resolve(home) + homeSuffix)
+func (s *stagingDir) name() string { return s.pending.stagingNames[0] + s.suffix }
+
+// nameStaging sets the names that this dest's staging directories can have.
+func (p *Pending) nameStaging() {
+	name := stagingName(p.dest)
+	if p.spec.Home != "" {
+		name = stagingName(Resolve(p.spec.Home) + homeSuffix)
 	}
-	return stagingName(s.pending.dest)
+	p.stagingNames = []string{name, name + copySuffix}
+}
+
+// leftOver reports whether an entry is a staging directory of an interrupted deploy to this dest.
+func (p *Pending) leftOver(dir dirfd.Dir, name string) bool {
+	if !slices.Contains(p.stagingNames, name) {
+		return false
+	}
+	info, err := dir.Lstat(name)
+	return err == nil && !slices.ContainsFunc(p.stagingDirs, func(s *stagingDir) bool { return s.info.Same(info) })
 }
 
 func (s *stagingDir) created() bool { return s.info.IsDir() }
@@ -139,7 +157,7 @@ func (s *stagingDir) remove() error {
 // Clean removes what an interrupted deploy to dest has left in it or above it.
 // The caller must hold dest's lock.
 func Clean(dest string) (found bool, err error) {
-	names := []string{stagingName(dest), stagingName(dest + homeSuffix)}
+	names := []string{stagingName(dest), stagingName(dest) + copySuffix, stagingName(dest + homeSuffix)}
 	for dir := dest; ; dir = filepath.Dir(dir) {
 		for _, name := range names {
 			if path := filepath.Join(dir, name); exists(path) {

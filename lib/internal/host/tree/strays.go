@@ -26,10 +26,15 @@ type strayRemover struct {
 // remove deletes one entry, or plans to. It reports whether the entry is kept because it, or something
 // in it, is protected.
 func (s strayRemover) remove(dir openDir, name string) (kept bool, err error) {
-	if strings.HasPrefix(name, stagingPrefix) {
+	at := join(dir.path, name)
+	switch leftOver := s.leftOver(dir.fd, name); {
+	case leftOver && s.report != nil:
+		return false, nil
+	case leftOver:
+		return dir.fd.RemoveAll(name) != nil, nil // what cannot be removed is in no one's way
+	case strings.HasPrefix(name, stagingPrefix):
 		return true, nil
 	}
-	at := join(dir.path, name)
 	info, err := dir.fd.Lstat(name)
 	switch {
 	case errors.Is(err, unix.ENOENT):

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretcher/stretcher/lib/internal/archive"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 	"github.com/stretcher/stretcher/lib/internal/release/exclude"
 )
 
@@ -25,7 +26,7 @@ type Spec struct {
 	ExcludeFrom string // a file in the archive
 
 	// Whole stages the entire tree, hard links included, and commits it with one rename. Dest must not
-	// exist by then.
+	// exist by then, unless it is a mount point: that is synced, and Vacant allows only additions.
 	Whole bool
 	// Home is the manifest's dest when Dest is a release directory below it. A whole tree is staged in
 	// Home.
@@ -54,17 +55,23 @@ type Spec struct {
 type Pending struct {
 	spec Spec
 	dest string // spec.Dest without symlinks
+	base string // the closest directory above dest that existed before staging
 
-	rules    []byte // the content of ExcludeFrom
-	filter   *exclude.Filter
-	warnings []string
-	owners   *owners
+	fillsMount  bool // a whole tree is synced into a mount point, and spec.Whole is off
+	trustSyncFS bool // syncing a whole filesystem reports write errors
+
+	rules      []byte // the content of ExcludeFrom
+	filter     *exclude.Filter
+	sparedDirs map[string]bool // the results of spared
+	warnings   []string
+	owners     *owners
 
 	displaced map[string]uint32 // the types of the entries that Links replaced
 
-	root        *node
-	stagingDirs []*stagingDir
-	plan        *plan
+	root         *node
+	stagingDirs  []*stagingDir
+	stagingNames []string
+	plan         *plan
 
 	previous   previousRelease // read from Spec.Receipt
 	runs       archive.Runs    // for the next receipt
@@ -80,7 +87,7 @@ var errStale = errors.New("dest keeps changing while the release is staged")
 
 // Stage prepares a release without changing dest.
 func Stage(ctx context.Context, spec Spec) (*Pending, error) {
-	p := &Pending{spec: spec}
+	p := &Pending{spec: spec, trustSyncFS: dirfd.SyncFSReportsErrors(), sparedDirs: map[string]bool{}}
 	if err := p.stage(ctx); err != nil {
 		return nil, err
 	}
@@ -166,9 +173,10 @@ func (p *Pending) Report() Report {
 // Filter returns the release's exclude rules, those of its ExcludeFrom included.
 func (p *Pending) Filter() *exclude.Filter { return p.filter }
 
-// Vacant returns an error if something already exists at the dest of a whole tree.
+// Vacant returns an error if something already exists at the dest of a whole tree. A mount point may
+// hold part of the release, as an interrupted deploy leaves it, but nothing else.
 func (p *Pending) Vacant() error {
-	if exists(p.dest) {
+	if p.fillsMount && p.plan.removes() || !p.fillsMount && exists(p.dest) {
 		return p.errDestExists()
 	}
 	return nil

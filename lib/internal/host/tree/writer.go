@@ -25,10 +25,18 @@ type attemptState struct {
 type writer struct {
 	*attemptState
 	cursor
+	origins             cursor // for the files that hard links are made to
 	archiveBuf, liveBuf buffer
 }
 
-func (s *attemptState) newWriter() *writer { return &writer{attemptState: s} }
+func (s *attemptState) newWriter() *writer {
+	return &writer{attemptState: s, cursor: cursor{sparse: true}, origins: cursor{sparse: true}}
+}
+
+func (w *writer) close() {
+	w.cursor.close()
+	w.origins.close()
+}
 
 // buffer is memory that is reused, and grows on demand: most files are small.
 type buffer []byte
@@ -67,13 +75,13 @@ func (w *writer) mkdir(n *node) error {
 	if err == nil {
 		err = dir.Mkdir(name, n.mode&0o755|0o700)
 	}
-	return w.fail("stage", n.path(), err)
+	return w.failAt("stage", n, err)
 }
 
 // put stages n, unless dest already has its content.
 func (w *writer) put(n *node, c content) error {
 	if err := w.compare(n, c); err != nil {
-		return w.fail("stage", n.path(), err)
+		return w.failAt("stage", n, err)
 	}
 	return nil
 }
@@ -202,7 +210,7 @@ func (w *writer) fill(f dirfd.File, n *node, c content) error {
 			f.StartSync()
 		}
 	}
-	if !w.spec.NoFsync && w.written.Add(1) <= maxSingleSyncs {
+	if !w.spec.NoFsync && (w.written.Add(1) <= maxSingleSyncs || !w.trustSyncFS) {
 		f.StartSync()
 	}
 	return nil
@@ -249,15 +257,13 @@ func (w *writer) createSpecial(n *node, dir dirfd.Dir, name string) (err error) 
 
 // link stages n as another name of the staged file origin.
 func (w *writer) link(n, origin *node) error {
-	var second cursor
-	defer second.close()
 	n.staged, n.linkedTo = true, origin
 	if origin.linkedTo != nil {
 		n.linkedTo = origin.linkedTo
 	}
-	from, oldName, err := second.locate(origin)
+	from, oldName, err := w.origins.locate(origin)
 	if err != nil {
-		return w.fail("stage", n.path(), err)
+		return w.failAt("stage", n, err)
 	}
 	to, name, err := w.locate(n)
 	if err == nil {
@@ -266,5 +272,5 @@ func (w *writer) link(n, origin *node) error {
 	if err == nil {
 		n.linkedTo.found, err = to.Lstat(name)
 	}
-	return w.fail("stage", n.path(), err)
+	return w.failAt("stage", n, err)
 }

@@ -5,4 +5,4 @@
 #
 # It needs the store's credentials, CONSUL_HTTP_ADDR, and CONSUL_HTTP_TOKEN if ACLs are on. To sign the
 # manifest, set STRETCHER_SECRET_KEY. A failure travels down the pipe, so no pipefail is needed.
-st-pack "$1" --manifest "$2" --to "$3" --exclude .git/ | st-push --key "$4" | st-status --wait
+st-pack "$1" --manifest "$2" --to "$3" --exclude .git | st-push --key "$4" | st-status --wait

@@ -8,6 +8,8 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/internal/host/dest"
+	"github.com/stretcher/stretcher/lib/internal/host/space"
+	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -62,7 +64,9 @@ func (d *deploy) run(ctx context.Context) error {
 		d.rollBack(ctx)
 	}
 	d.adoptReplacedApp(ctx)
-	d.memory.save(d.result, d.fleet.app(), d.started)
+	if stored := d.memory.save(d.result, d.fleet.app(), d.started); stored || d.progress >= committing {
+		d.locks.recorded(stored)
+	}
 	d.saved = true
 	d.fleet.leave(ctx, d.progress)
 	return nil
@@ -73,8 +77,12 @@ func (d *deploy) begin(ctx context.Context) error {
 	if err := d.locks.take(ctx, d.rec, d.intent); err != nil {
 		return err
 	}
-	if err := d.memory.load(d.locks.interrupted()); err != nil {
+	interrupted, err := d.memory.load(d.locks.interrupted())
+	if err != nil {
 		return err
+	}
+	if !interrupted || d.memory.store() {
+		d.locks.recorded(true)
 	}
 	if d.hasJustTakenStandIn(ctx) {
 		d.rec.Status, d.hadRelease = job.Skipped, true
@@ -121,13 +129,27 @@ func (d *deploy) prepare(ctx context.Context) error {
 	if err := d.hooks.checkUsers(d.rec.Manifest); err != nil {
 		return err
 	}
-	request := dest.Request{Spare: d.memory.newerDeploys(), Resumes: d.locks.resumes(d.rec.Release)}
-	if err := d.dest.Stage(ctx, request); err != nil {
+	if err := d.stage(ctx); err != nil {
+		return err
+	}
+	err := d.fleet.admit(ctx, func() error { return d.dest.Recheck(ctx, false) })
+	return cmp.Or(err, context.Cause(ctx))
+}
+
+// stage does all that needs disk space, and makes room for that if it must.
+func (d *deploy) stage(ctx context.Context) error {
+	m, release := d.memory, d.rec.Release
+	resumes := d.locks.resumes(release) || m.history.WasInterrupted(release)
+	request := dest.Request{Spare: m.newerDeploys(), Resumes: resumes}
+	disk := space.Host{
+		State: m.dir, CacheDir: m.cacheDir, Log: d.log,
+		Dest: m.dest(), HasLock: true, Archive: checksum.Sum(d.rec.Manifest.Checksum),
+	}
+	if err := disk.Try(ctx, m.dest(), func() error { return d.dest.Stage(ctx, request) }); err != nil {
 		return err
 	}
 	d.staged = d.dest.Staged()
-	err := d.fleet.admit(ctx, func() error { return d.dest.Recheck(ctx, false) })
-	return cmp.Or(err, context.Cause(ctx))
+	return disk.Try(ctx, m.dir.Path, func() error { return m.protect(d.dest.Protects(), d.started) })
 }
 
 // runPre runs the pre hooks. After each, the host confirms that it may take the next step.
@@ -168,6 +190,9 @@ func (d *deploy) restart(signalled context.Context) {
 }
 
 func (d *deploy) commit() error {
+	if err := d.memory.protect(d.dest.Protects(), d.started); err != nil { // if staging had to wait for pre
+		return err
+	}
 	d.progress, d.protects = committing, d.dest.Protects()
 	d.locks.committing()
 	report, err := d.dest.Commit()

@@ -14,7 +14,7 @@ import (
 
 // dryRun says what a deploy would do. It takes no lock and writes nothing.
 func (d *deploy) dryRun(ctx context.Context) error {
-	if err := d.memory.load(nil); err != nil {
+	if _, err := d.memory.load(nil); err != nil {
 		return err
 	}
 	report, err := d.dest.Plan(ctx, dest.Request{Spare: d.memory.newerDeploys()})

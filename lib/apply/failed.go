@@ -23,7 +23,7 @@ func (d *deploy) inherit(ctx context.Context) {
 	if d.memory.dir.Path != "" {
 		_, err := d.memory.skipIfHandled()
 		if err == nil && d.rec.Status != job.Skipped {
-			_ = d.memory.load(nil) // only for the failure hooks' environment
+			_, _ = d.memory.load(nil) // only for the failure hooks' environment
 		}
 	}
 	if d.rec.Status == job.Skipped {

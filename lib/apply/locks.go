@@ -125,6 +125,17 @@ func (l *locks) committing() {
 	}
 }
 
+// recorded tells the locks whether the history has all that their claims say.
+func (l *locks) recorded(all bool) {
+	for _, lock := range l.held {
+		if all {
+			lock.Recorded()
+		} else {
+			lock.Unrecorded()
+		}
+	}
+}
+
 func (l *locks) release() {
 	for _, lock := range l.held {
 		lock.Release()
@@ -164,6 +175,23 @@ func (l *locks) cleanOrphans(dest string) {
 	for _, lock := range l.dir.Abandoned(orphaned) {
 		l.warnInterrupted(*lock.Abandoned)
 		l.clean(lock.Abandoned.Dest)
+		if err := l.record(lock.Abandoned); err != nil {
+			l.log.Warn(err)
+		} else {
+			lock.Recorded()
+		}
 		lock.Release()
 	}
+}
+
+// record enters an interrupted run in the history of its dest.
+func (l *locks) record(claim *state.Claim) error {
+	if tree.Resolve(claim.Dest) != claim.Dest {
+		return nil // the run has also claimed the real path
+	}
+	history, err := l.dir.History(claim.Dest)
+	if err != nil || !history.AddInterrupted(claim) {
+		return err
+	}
+	return l.dir.Save(history)
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/host/cache"
 	"github.com/stretcher/stretcher/lib/internal/host/dest"
@@ -36,17 +37,45 @@ func (m *memory) dest() string {
 	return tree.Resolve(m.rec.Manifest.Dest)
 }
 
-// load reads the history. A run that was interrupted before it had saved its outcome is entered now.
-func (m *memory) load(interrupted *state.Claim) (err error) {
+// load reads the history, and writes nothing. It enters a run that was interrupted
+// before it had saved its outcome, and reports whether it has found one.
+func (m *memory) load(interrupted *state.Claim) (found bool, err error) {
 	if m.dest() == "" {
-		return nil
+		return false, nil
 	}
 	m.history, err = m.dir.History(m.dest())
-	if err == nil && interrupted != nil && m.history.AddInterrupted(*interrupted) {
-		m.log.Warn(m.dir.Save(m.history))
-	}
+	found = err == nil && m.history.AddInterrupted(interrupted)
 	m.previous = m.goodDeploy()
-	return err
+	return found, err
+}
+
+func (m *memory) store() bool {
+	err := m.dir.Save(m.history)
+	m.log.Warn(err)
+	return err == nil
+}
+
+// protect stores a release's excludes before it changes dest, so that a rollback spares those
+// paths even if this run never saves its outcome.
+func (m *memory) protect(patterns []string, started time.Time) error {
+	if len(patterns) == 0 || m.history.Protects(patterns) {
+		return nil
+	}
+	begun := m.history
+	begun.Begun = &state.Deploy{
+		Time: started.UTC(), Release: m.rec.Release, ArchiveID: m.rec.Manifest.ArchiveID(), Protects: patterns,
+	}
+	if m.intent.rollback { // an old release's excludes guard no new data, and nothing may bar the way back
+		m.history = begun
+		_ = m.dir.Save(begun) // saving the outcome warns of it
+		return nil
+	}
+	if err := m.dir.Save(begun); err != nil {
+		return hint.With(fmt.Errorf("store the release's excludes, without which a rollback would delete data: %w", err),
+			"make room in %s, or choose another directory with --state-dir", m.dir.Path)
+	}
+	m.history = begun
+	return nil
 }
 
 // goodDeploy returns the last deploy that succeeded, or the good one that someone has pointed the link at since.
@@ -136,18 +165,22 @@ func (m *memory) newerDeploys() []state.Deploy {
 }
 
 // save stores the outcome, and the app that it is reported under.
-// It cannot change the deploy any more, so trouble here is only a warning.
-func (m *memory) save(r result, app string, started time.Time) {
+// It cannot change the deploy any more, so trouble here is only a warning. It reports whether the history was stored.
+func (m *memory) save(r result, app string, started time.Time) (stored bool) {
 	seconds := secondsSince(started)
 	if m.rec.Result != nil {
 		m.rec.Result.Seconds = seconds
 	}
+	hadBegun := m.history.Begun != nil
+	m.history.Begun, stored = nil, true
 	if m.dest() != "" && m.rec.Reason == "" {
 		m.addToHistory(r, app, started, seconds)
 		if r.progress == committed {
 			m.log.Warn(m.pinArchives())
 		}
-		m.log.Warn(m.dir.Save(m.history))
+		stored = m.store()
+	} else if hadBegun {
+		stored = m.store()
 	}
 	if (r.progress > preparing || r.hadRelease) && m.intent.announced() {
 		handled := *m.rec
@@ -157,6 +190,7 @@ func (m *memory) save(r result, app string, started time.Time) {
 		m.log.Warn(m.dir.Remember(&handled, m.dest(), time.Now()))
 	}
 	m.dir.Forget()
+	return stored
 }
 
 func secondsSince(start time.Time) float64 { return float64(time.Since(start).Milliseconds()) / 1000 }

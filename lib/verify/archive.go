@@ -12,6 +12,9 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
 	"github.com/stretcher/stretcher/lib/internal/host/cache"
 	"github.com/stretcher/stretcher/lib/internal/host/dirs"
+	"github.com/stretcher/stretcher/lib/internal/host/space"
+	"github.com/stretcher/stretcher/lib/internal/host/state"
+	"github.com/stretcher/stretcher/lib/internal/host/tree"
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/job"
@@ -54,7 +57,15 @@ func (v verifier) archive(ctx context.Context, m *job.Manifest) (*job.Archive, e
 	}
 
 	start := time.Now()
-	result, err := v.download(ctx, m.Src, sum, archives)
+	var result store.Result
+	download := func() (err error) {
+		result, err = v.download(ctx, m.Src, sum, archives)
+		return err
+	}
+	err = download()
+	if space.Full(err) {
+		err = v.disk(dir, m).Retry(ctx, dir, err, download)
+	}
 	if _, mismatch := errors.AsType[checksum.Mismatch](err); mismatch && otherSrc {
 		return nil, hint.With(err, "the manifest still has the checksum of an earlier src")
 	} else if err != nil {
@@ -69,6 +80,15 @@ func (v verifier) archive(ctx context.Context, m *job.Manifest) (*job.Archive, e
 	}
 	v.log.Infof("downloaded %s (%s) in %.1fs, %s ok", url, amount, took.Seconds(), sum.Algorithm())
 	return archive, nil
+}
+
+// disk may also remove old releases, which can be what fills the disk of the cache.
+func (v verifier) disk(cacheDir string, m *job.Manifest) space.Host {
+	stateDir, _ := dirs.State(v.options.StateDir, v.process.Getenv) // without it, only archives are removed
+	return space.Host{
+		State: state.Dir{Path: stateDir, Log: v.log}, CacheDir: cacheDir, Log: v.log,
+		Dest: tree.Resolve(m.Dest), Archive: checksum.Sum(m.Checksum),
+	}
 }
 
 func (v verifier) download(
@@ -93,7 +113,7 @@ func (v verifier) download(
 		return store.Result{Size: size, Transferred: r.received}, nil
 	case ctx.Err() != nil:
 		return store.Result{}, fmt.Errorf("download %s: %w", redact.URL(url), context.Cause(ctx))
-	case !errors.Is(err, errNoGain):
+	case !errors.Is(err, errNoGain) && !space.Full(err):
 		v.log.Warnf("cannot reuse cached archives: %v; downloading the whole archive", err)
 	}
 	result, err := v.downloadWhole(ctx, url, sum, archives, options)

@@ -22,6 +22,33 @@ func (c *Cache) Prune(limit int64) error {
 	return nil
 }
 
+// Reclaim is for a full disk. It removes every archive, reserved or not, unless keep, which is
+// given the owners that have pinned it, says otherwise. It returns how many it has removed.
+func (c *Cache) Reclaim(keep func(sum checksum.Sum, owners []string) bool) (removed int, err error) {
+	err = c.locked(unix.LOCK_EX, func() error {
+		pinned, err := c.pinned()
+		if err != nil {
+			return err
+		}
+		files, err := c.list(archives)
+		for _, file := range files {
+			if sum := checksum.Sum(file.Name()); err == nil && !keep(sum, pinned[sum]) {
+				err = c.removeArchive(sum)
+				removed++
+			}
+		}
+		return errors.Join(err, c.sweep())
+	})
+	if err != nil {
+		err = fmt.Errorf("make room in the cache: %w", err)
+	}
+	return removed, err
+}
+
+func (c *Cache) removeArchive(sum checksum.Sum) error {
+	return errors.Join(remove(c.Path(sum)), remove(c.path(urls, string(sum))))
+}
+
 func (c *Cache) evict(limit int64) error {
 	pinned, err := c.pinned()
 	if err != nil {
@@ -35,7 +62,7 @@ func (c *Cache) evict(limit int64) error {
 	if err != nil {
 		return err
 	}
-	files = slices.DeleteFunc(files, func(f fs.FileInfo) bool { return pinned[checksum.Sum(f.Name())] })
+	files = slices.DeleteFunc(files, func(f fs.FileInfo) bool { return pinned[checksum.Sum(f.Name())] != nil })
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 
 	var total int64
@@ -44,7 +71,7 @@ func (c *Cache) evict(limit int64) error {
 	}
 	for _, file := range files {
 		if sum := checksum.Sum(file.Name()); total > limit && !reserved[sum] {
-			if err := errors.Join(remove(c.Path(sum)), remove(c.path(urls, string(sum)))); err != nil {
+			if err := c.removeArchive(sum); err != nil {
 				return err
 			}
 			total -= file.Size()
@@ -53,13 +80,13 @@ func (c *Cache) evict(limit int64) error {
 	return nil
 }
 
-// pinned returns the archives that have an owner, and drops the pins of owners that are gone.
-func (c *Cache) pinned() (map[checksum.Sum]bool, error) {
+// pinned returns the owners of each archive that has any, and drops the pins of owners that are gone.
+func (c *Cache) pinned() (map[checksum.Sum][]string, error) {
 	files, err := c.list(pins)
 	if err != nil {
 		return nil, err
 	}
-	set := map[checksum.Sum]bool{}
+	set := map[checksum.Sum][]string{}
 	for _, file := range files {
 		path := c.path(pins, file.Name())
 		owner, sums, err := readPin(path)
@@ -70,7 +97,7 @@ func (c *Cache) pinned() (map[checksum.Sum]bool, error) {
 			return nil, err
 		}
 		for _, sum := range sums {
-			set[sum] = true
+			set[sum] = append(set[sum], owner)
 		}
 	}
 	return set, nil

@@ -17,18 +17,25 @@ type History struct {
 	App     string   `json:"app,omitempty"`  // under which the host reports what is live here
 	Live    int      `json:"live,omitempty"` // the Seq of the deploy whose files dest holds
 	Deploys []Deploy `json:"history"`        // oldest first
+
+	// Begun is a deploy that protects other paths than the live one, and has not saved its outcome.
+	Begun *Deploy `json:"begun,omitempty"`
 }
 
 // History returns that of a dest, which may be empty.
 func (s Dir) History(dest string) (History, error) {
 	d, err := read[History](s, s.path("dests", dest, ".json"))
 	d.Version, d.Dest = version, dest
-	d.complete()
+	d.addMissingFields()
+	// A begun deploy without a claim is over, and may have changed dest.
+	if gone(dest) || d.Begun != nil && s.Claimed(dest) == nil {
+		d.Live = 0
+	}
 	return d, err
 }
 
-// complete adds what 1.0.0 did not store, as far as the stored manifests tell, and notices a dest that is gone.
-func (d *History) complete() {
+// addMissingFields adds what 1.0.0 did not store, as far as the stored manifests tell.
+func (d *History) addMissingFields() {
 	for i, deploy := range d.Deploys {
 		if deploy.Manifest == nil {
 			continue
@@ -38,26 +45,34 @@ func (d *History) complete() {
 			d.App = cmp.Or(d.App, deploy.Manifest.App)
 		}
 	}
-	if gone(d.Dest) {
-		d.Live = 0
+}
+
+// Histories returns every history that can be read, as it is stored.
+func (s Dir) Histories() []History {
+	var all []History
+	for _, path := range s.list("dests", ".json") {
+		var d History
+		data, _ := os.ReadFile(path)
+		if json.Unmarshal(data, &d) == nil && d.Version <= version {
+			d.addMissingFields()
+			all = append(all, d)
+		}
 	}
+	return all
 }
 
 // LatestOf returns the history of the dest in which an app's files were last changed. It may be empty.
 func (s Dir) LatestOf(app string) History {
 	var latest History
 	var when time.Time
-	for _, path := range s.list("dests", ".json") {
-		var d History
-		data, _ := os.ReadFile(path)
-		if json.Unmarshal(data, &d) != nil || d.Version > version {
-			continue
-		}
+	for _, d := range s.Histories() {
 		live, _ := d.Last(func(deploy Deploy) bool { return deploy.Seq == d.Live })
-		d.complete()
 		if d.App == app && live.Time.After(when) {
 			latest, when = d, live.Time
 		}
+	}
+	if gone(latest.Dest) {
+		latest.Live = 0
 	}
 	return latest
 }

@@ -88,17 +88,44 @@ func (d *History) Add(deploy Deploy) int {
 	return deploy.Seq
 }
 
-// AddInterrupted enters a run that left its claim behind, and reports whether that was needed.
-// It is not if the run had already saved its outcome.
-func (d *History) AddInterrupted(claim Claim) bool {
-	if _, saved := d.Last(func(old Deploy) bool { return old.Ended().After(claim.Started) }); saved {
-		return false
+// interrupted is the error of a deploy that never saved its outcome.
+const interrupted = "interrupted"
+
+// AddInterrupted enters a run that never saved its outcome, and reports whether there was one.
+// The caller holds the lock, and gives the claim that it has found there, or nil.
+func (d *History) AddInterrupted(claim *Claim) bool {
+	entry := d.Begun
+	if entry == nil {
+		if claim == nil {
+			return false
+		}
+		if _, saved := d.Last(func(old Deploy) bool { return !old.Ended().Before(claim.Started) }); saved {
+			return false
+		}
+		entry = &Deploy{Time: claim.Started, Release: claim.Release}
 	}
-	d.Add(Deploy{Time: claim.Started, Release: claim.Release, Status: job.Failed, Error: "interrupted"})
-	if claim.MayHaveCommitted() {
+	if claim != nil && claim.Started.After(entry.Time) {
+		entry.Time = claim.Started // so that this claim is known to have been entered
+	}
+	entry.Status, entry.Error, d.Begun = job.Failed, interrupted, nil
+	d.Add(*entry)
+	if claim == nil || claim.MayHaveCommitted() {
 		d.Live = 0
 	}
 	return true
+}
+
+// Protects reports whether every rollback from here on already spares what these excludes protect.
+func (d *History) Protects(patterns []string) bool {
+	good, _ := d.LastGood()
+	has := func(deploy Deploy) bool { return slices.Equal(deploy.Protects, patterns) }
+	return d.Begun != nil && has(*d.Begun) || slices.ContainsFunc(d.After(good.Seq-1), has)
+}
+
+// WasInterrupted reports whether the last deploy was of this release, and never saved its outcome.
+func (d *History) WasInterrupted(release string) bool {
+	last, _ := d.Last(func(Deploy) bool { return true })
+	return last.Release == release && last.Error == interrupted
 }
 
 // After returns the deploys that came after the one with this Seq.

@@ -41,6 +41,8 @@ type Lock struct {
 	claim *Claim
 	// Abandoned is the claim of a run that was interrupted, or nil.
 	Abandoned *Claim
+	// stays is the claim to leave in the file on release, since no history has it yet.
+	stays *Claim
 }
 
 // ErrHeld matches the error for a lock that another process has.
@@ -70,7 +72,8 @@ func tryLock(path string) (*Lock, error) {
 		// The last holder may have removed the file since it was opened.
 		opened, _ := f.Stat()
 		if named, err := os.Stat(path); err == nil && os.SameFile(opened, named) {
-			return &Lock{file: f, Abandoned: readClaim(f)}, nil
+			claim := readClaim(f)
+			return &Lock{file: f, Abandoned: claim, stays: claim}, nil
 		}
 		_ = f.Close()
 	}
@@ -162,13 +165,34 @@ func (l *Lock) Committing() {
 }
 
 func (l *Lock) write() {
-	data, _ := json.Marshal(l.claim)
+	claim := *l.claim
+	claim.Committing = claim.Committing || l.stays != nil && l.stays.MayHaveCommitted() // in case this run dies too
+	l.store(claim)
+}
+
+func (l *Lock) store(claim Claim) {
+	data, _ := json.Marshal(claim)
 	_, _ = l.file.WriteAt(append(data, '\n'), 0) // only the first value is ever read
 }
 
-// Release ends the claim and frees the lock.
+// Recorded says that the history now has every run that has claimed this lock.
+func (l *Lock) Recorded() {
+	if l.stays != nil && l.claim != nil {
+		defer l.write()
+	}
+	l.stays = nil
+}
+
+// Unrecorded says that this run could not save its outcome, so the next one must take it for interrupted.
+func (l *Lock) Unrecorded() { l.stays = l.claim }
+
+// Release frees the lock. It ends the claim, unless the history lacks a run that has changed dest or may have.
 func (l *Lock) Release() {
-	_ = os.Remove(l.file.Name())
+	if l.stays != nil {
+		l.store(*l.stays)
+	} else {
+		_ = os.Remove(l.file.Name())
+	}
 	_ = l.file.Close()
 }
 

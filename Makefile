@@ -9,8 +9,8 @@ WITH_RACE := CGO_ENABLED=1 GORACE=atexit_sleep_ms=0
 export CGO_ENABLED = 0
 export GOFLAGS := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 
-# LEAN=1 is for CI. It keeps the cloud SDKs and Kubernetes, which take minutes to compile, out of the builds for the race
-# detector and for macOS. The packages that link them are then built and tested in the ordinary way only.
+# LEAN=1 fits the tests into CI's ten minutes. The costly golden scripts run only their core tests. The cloud SDKs and
+# Kubernetes, which take minutes to compile, stay out of the builds for the race detector and for macOS.
 HEAVY = $(if $(LEAN),$(shell $(GO) list -f '{{.ImportPath}} {{.Deps}}' ./... | grep -E ' (k8s.io|github.com/aws)/' | cut -d' ' -f1))
 light = $(filter-out $(HEAVY),$(shell $(GO) list $(1)))
 
@@ -36,12 +36,16 @@ tools: test-commands
 test: test-unit test-golden
 
 test-unit: tools
+ifdef LEAN
+	$(MAKE) -o tools test-unit-race test-sim SEEDS=200
+	$(WITH_TOOLS) nice -n 3 $(GO) test -vet=off $(HEAVY)
+else
 	$(WITH_TOOLS) $(GO) test ./...
+endif
 
 # make lint runs vet. -short leaves the simulation a few seeds, since the race detector makes it ten times as slow.
 test-unit-race: tools
-	$(WITH_TOOLS) $(WITH_RACE) $(GO) test -race -short -vet=off $(call light,./...)
-	$(if $(LEAN),$(WITH_TOOLS) $(GO) test -vet=off $(HEAVY))
+	$(WITH_TOOLS) $(WITH_RACE) nice -n 3 $(GO) test -race -short -vet=off $(call light,./...)
 
 test-golden: tools
 	tests/run $(SCRIPTS)
@@ -53,7 +57,7 @@ test-k8s: build
 	tests/k8s/run
 
 test-sim:
-	$(GO) test ./lib/internal/fleet/simulation -timeout 0 -seeds $(or $(SEEDS),10000)
+	nice -n 3 $(GO) test ./lib/internal/fleet/simulation -timeout 0 -seeds $(or $(SEEDS),10000)
 
 # BIN=DIR tests the binaries in DIR. CHAOS takes flags and scenarios: see tests/chaos/README.md.
 test-chaos: $(if $(BIN),,build)

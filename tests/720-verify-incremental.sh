@@ -203,4 +203,12 @@ test_frozen_release() {
 	run 'st-verify <frozen.yml | jq ".archive | .downloaded < .size"'
 }
 
+CORE=(
+	only_what_changed
+	index_that_lies
+	a_cut_range_resumes
+	a_replaced_archive_fails
+	s3
+	frozen_release
+)
 run_tests

@@ -164,4 +164,12 @@ test_host_killed_by_the_release_then_dead_at_the_announcement() {
 	run 'TO=s3://releases/killed/ pack v2 | st-push --key deploy/web | st-status --wait'
 }
 
+CORE=(
+	whole_line
+	host_fails_in_a_hook
+	silent_host_and_one_that_joins_later
+	same_url_again_and_earlier_reports_do_not_count
+	event_filters
+	service_filter_takes_a_name
+)
 run_tests

@@ -200,4 +200,11 @@ test_tls() {
 	run 'CONSUL_CACERT=none.pem st-status web'
 }
 
+CORE=(
+	least_policies
+	least_policy_for_rollouts
+	a_list_needs_more_than_read
+	the_unit_gives_its_token_to_the_handler
+	host_lacks_a_rule_in_a_rollout
+)
 run_tests

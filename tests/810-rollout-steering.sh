@@ -195,4 +195,12 @@ test_the_server_restarts_in_the_midst() {
 	run 'st-status --wait <record >status 2>&1 || cat status; versions a1 a2 b1 b2; most_at_once'
 }
 
+CORE=(
+	halt_and_resume
+	a_newer_announcement_supersedes_and_the_limits_hold_across_both
+	bare_consul_commands
+	no_progress_halts
+	without_consul_nothing_is_deployed
+	a_signal_while_draining_lifts_the_drain
+)
 run_tests

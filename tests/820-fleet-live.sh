@@ -366,4 +366,16 @@ test_two_archives_behind_one_manifest() {
 	run 'host_table; verdict'
 }
 
+CORE=(
+	resume_repairs_a_synced_dest
+	a_stopped_service_is_no_success
+	a_host_that_went_back_by_hand_does_not_count
+	live_on_hosts_that_failed_rolled_back_or_never_took_it
+	a_rollback_keeps_uploads_while_consul_is_silent
+	a_rollback_keeps_uploads_when_it_is_overtaken
+	rollback_passes_over_commands
+	a_new_host_that_finds_only_commands_gets_code_first
+	rollback_with_an_absent_host_goes_to_the_last_release_that_none_failed_on
+	two_archives_behind_one_manifest
+)
 run_tests

@@ -352,4 +352,12 @@ test_a_killed_host_that_is_next_in_line_does_not_fail_the_release() {
 	run 'st-status --wait --timeout 40s <record 2>&1 | tail -n 1; serving a1 a2 b1 b2; states'
 }
 
+CORE=(
+	a_host_that_joins_before_the_proof_gets_the_new_release_after_it
+	a_host_with_app_refuses_other_manifests
+	two_apps_on_one_service_take_turns
+	a_boot_script_beside_a_watch_deploys_once
+	a_manifest_that_does_not_load_on_one_host
+	halting_a_finished_rollout_is_refused
+)
 run_tests

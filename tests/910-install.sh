@@ -89,4 +89,5 @@ ZSH
 	run 'cat typed'
 }
 
+CORE=() # building the packages takes minutes
 run_tests

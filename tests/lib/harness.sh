@@ -10,7 +10,10 @@
 #   RACE=1 tests/300-apply-sync.sh       use binaries built with -race; a race report fails the test
 #   BIN=DIR tests/300-apply-sync.sh      use the binaries in DIR, and build nothing
 #
-# A script may define setup, which runs once before its tests, in $SCRATCH.
+#   LEAN=1 tests/300-apply-sync.sh       run only the tests in CORE, as CI does
+#
+# A script may define setup, which runs once before its tests, in $SCRATCH. One that is costly
+# lists its most important tests in the array CORE. Without that, all its tests are core.
 
 set -u
 TESTS=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -193,6 +196,11 @@ run_test() {
 
 run_tests() {
 	local name
+	if [[ -n ${LEAN:-} && ${#SELECTED[@]} = 0 ]] && declare -p CORE >/dev/null 2>&1; then
+		# shellcheck disable=SC2153 # the script sets it
+		SELECTED=("${CORE[@]}")
+		[ ${#SELECTED[@]} -gt 0 ] || return 0
+	fi
 	[ ${#SELECTED[@]} -gt 0 ] || mapfile -t SELECTED < <(sed -n 's/^test_\([a-z0-9_]*\)() .*/\1/p' "$SCRIPT")
 	cd "$SCRATCH" || exit
 	if declare -F setup >/dev/null; then

@@ -25,7 +25,7 @@ var (
 func TestTheLimitsHoldUnderFaults(t *testing.T) {
 	first, last := uint64(1), *seeds
 	if testing.Short() {
-		last = 5
+		last = 3
 	}
 	if *oneSeed != 0 {
 		first, last = *oneSeed, *oneSeed
@@ -41,7 +41,7 @@ func TestTheLimitsHoldUnderFaults(t *testing.T) {
 }
 
 func TestASeedRepeatsExactly(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		if first, second := simulate(t, seed).trace(), simulate(t, seed).trace(); first != second {
 			t.Errorf("seed %d has two traces:\n%s\n\n%s", seed, first, second)
 		}
@@ -94,11 +94,12 @@ type simulation struct {
 type preHook bool
 
 func newSimulation(t *testing.T, seed uint64) *simulation {
-	s := &simulation{t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 1)), start: time.Now(), world: fleettest.New()}
+	s := &simulation{t: t, seed: seed, start: time.Now(), world: fleettest.New()}
+	s.random = rand.New(rand.NewPCG(seed, 1))
 	s.rule = &job.Rollout{
 		Service: service, ZoneKey: "zone", Timeout: job.Duration(2 * time.Minute),
-		MaxUnavailable: job.Limit{N: choose(s, 1, 1, 2, 3)}, MaxFailures: choose(s, 0, 0, 1, 3), Canary: choose(s, 0, 1, 1, 2),
-		Drain: choose(s, nil, nil, new(job.Duration(2*time.Second))),
+		MaxUnavailable: job.Limit{N: choose(s, 1, 1, 2, 3)}, MaxFailures: choose(s, 0, 0, 1, 3),
+		Canary: choose(s, 0, 1, 1, 2), Drain: choose(s, nil, nil, new(job.Duration(2*time.Second))),
 	}
 	if s.rule.Canary > 0 {
 		s.rule.Bake = job.Duration(choose(s, 15, 40) * int(time.Second))

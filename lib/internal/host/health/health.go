@@ -19,6 +19,7 @@ var errNoAnswer = errors.New("no answer in time")
 // Await probes until the service has passed without a failure for h.Stable. The first of those passes
 // must come from a probe that is due within h.Timeout; a failure before then restarts the count.
 // Probes start h.Interval apart. One that takes longer than that is followed by the next at once.
+// Only the last can come sooner, at the deadline, so that a service has all of h.Timeout to come up.
 func Await(ctx context.Context, h job.Health, probe Probe) error {
 	interval, timeout, stable := time.Duration(h.Interval), time.Duration(h.Timeout), time.Duration(h.Stable)
 	due := time.Now()
@@ -49,7 +50,10 @@ func Await(ctx context.Context, h job.Health, probe Probe) error {
 		if due.Before(now) {
 			due = now
 		}
-		expired := err != nil && (due.After(deadline) || !now.Before(deadline))
+		if err != nil && due.After(deadline) {
+			due = deadline
+		}
+		expired := err != nil && !now.Before(deadline)
 		switch {
 		case err == nil && now.Sub(since) >= stable:
 			return nil

@@ -71,7 +71,7 @@ func TestProbesStartAnIntervalApart(t *testing.T) {
 		want            string
 	}{
 		{"slow failures, up to the deadline", s, 12 * s, 0, errors.New("down"), "[0s 4s 8s 12s]"},
-		{"no extra probe before the deadline", 0, 11 * s, 0, errors.New("down"), "[0s 4s 8s]"},
+		{"a last probe at the deadline", 0, 11 * s, 0, errors.New("down"), "[0s 4s 8s 11s]"},
 		{"slower than the interval", 5 * s, 16 * s, 0, errors.New("down"), "[0s 5s 10s 15s]"},
 		{"passes", s, 12 * s, 5 * s, nil, "[0s 4s 8s]"},
 	} {

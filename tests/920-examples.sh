@@ -17,6 +17,7 @@ start_unit() {
 }
 
 # With KillMode=process, stopping the unit is KillSignal to its first process and to no other.
+# consul watch passes SIGTERM on in only some runs, as that races with its exit, so the setting is recorded too.
 test_restarting_the_unit_ends_no_deploy_and_no_daemon() {
 	local watch
 	files v1 app=one

@@ -55,8 +55,8 @@ test_a_whole_stream_needs_no_end_blocks() {
 	files v1 a=a b=b
 	tar --sort=name -c -C v1 . | head -c 2560 >no-end
 	for name in gzip bzip2 xz zstd; do
-		$name <no-end >$name
-		DEST=$WORK/$name.dest manifest $name >m.yml
+		$name <no-end >packed
+		DEST=$WORK/$name.dest manifest packed >m.yml
 		run "apply m.yml 2>/dev/null; diff -r v1 $name.dest"
 	done
 }

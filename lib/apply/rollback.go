@@ -1,11 +1,14 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/host/dest"
+	"github.com/stretcher/stretcher/lib/internal/host/dest/releasedir"
 	"github.com/stretcher/stretcher/lib/internal/host/state"
 	"github.com/stretcher/stretcher/lib/job"
 )
@@ -24,7 +27,7 @@ func (d *deploy) rollBack(signalled context.Context) {
 	d.fleet.rollingBack()
 	d.rollback = new(rollback)
 	err := errors.New("there is no earlier good release to go back to")
-	if good := d.memory.previous; good.Manifest != nil {
+	if good, ok := d.rollbackTarget(); ok {
 		err = d.restore(ctx, good)
 		if err == nil {
 			d.rec.Status = job.RolledBack
@@ -34,6 +37,24 @@ func (d *deploy) rollBack(signalled context.Context) {
 	}
 	d.log.Error(err)
 	d.rec.Error.Message += "; " + redact.Text(err.Error())
+}
+
+// unrecorded is the Seq of a release that the history does not have.
+const unrecorded = -1
+
+// rollbackTarget goes by what was really live. The deploy that it returns has no manifest
+// if another tool made it, if it was chosen by hand after it had failed, or if the history has lost it.
+func (d *deploy) rollbackTarget() (state.Deploy, bool) {
+	was := dest.Replaced(d.dest)
+	if was.Path == "" {
+		return d.memory.previous, d.memory.previous.Manifest != nil
+	}
+	deploy, known := d.memory.history.Last(func(old state.Deploy) bool { return was.Name != "" && old.Dir == was.Name })
+	if !known {
+		release := cmp.Or(releasedir.ReleaseOf(was.Name), was.Name, was.Path)
+		deploy = state.Deploy{Seq: unrecorded, Release: release, Dir: was.Name}
+	}
+	return deploy, true
 }
 
 func (d *deploy) restore(ctx context.Context, good state.Deploy) error {
@@ -47,6 +68,10 @@ func (d *deploy) restore(ctx context.Context, good state.Deploy) error {
 
 	old := release{
 		id: good.Release, url: good.ManifestURL, manifest: good.Manifest, dir: files.Dir.Path, previous: d.rec.Release,
+	}
+	if old.manifest == nil {
+		d.log.Infof("its manifest is not on record, so the failed release's commands and health check are used")
+		old.manifest = d.rec.Manifest
 	}
 	if len(d.rec.Manifest.Commands.Rollback) > 0 {
 		failed := old

@@ -69,6 +69,7 @@ func load(p cli.Process, o Options, log *logging.Logger) (state.History, error) 
 		return state.History{}, err
 	}
 	host := state.Dir{Path: dir, Log: log}
+	host.FollowMove(tree.Resolve(path))
 	history, err := host.History(tree.Resolve(path))
 	history.Live = liveOnDisk(host, history)
 	if claim := host.Claimed(history.Dest); claim != nil && claim.MayHaveCommitted() {

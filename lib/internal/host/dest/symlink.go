@@ -3,11 +3,9 @@ package dest
 import (
 	"context"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/host/dest/releasedir"
@@ -24,8 +22,9 @@ type symlink struct {
 	manifest *job.Manifest
 	id       string // ends the name of the release's directory
 
-	name  string // of that directory, once it is built
-	built tree.Report
+	name     string // of that directory, once it is built
+	built    tree.Report
+	fallback string // the text of current before the switch, if that led to something to go back to
 }
 
 func newSymlink(host Host, files archiveFile, rec *job.Record) *symlink {
@@ -33,7 +32,7 @@ func newSymlink(host Host, files archiveFile, rec *job.Record) *symlink {
 	if len(id) != 12 || strings.Trim(id, "0123456789abcdef") != "" { // a record made by hand
 		id = m.Checksum[:12]
 	}
-	releases := releasedir.Dest{Path: m.Dest, NoFsync: host.NoFsync}
+	releases := releasedir.Dest{Path: m.Dest, NoFsync: host.NoFsync, Log: host.Log}
 	return &symlink{archiveFile: files, releases: releases, log: host.Log, manifest: m, id: id}
 }
 
@@ -66,31 +65,29 @@ func (d *symlink) Recheck(ctx context.Context, _ bool) error {
 }
 
 func (d *symlink) Commit() (tree.Report, error) {
-	d.built.Changes = nil // all is new, so a listing would say nothing
-	d.setMode()
-	return d.built, d.switchTo(d.name)
-}
-
-func (d *symlink) setMode() {
-	mode := d.spec.Mode | 0o700 // the owner must be able to switch the link
-	var info unix.Stat_t
-	if unix.Stat(d.releases.Path, &info) != nil || uint64(info.Mode&0o7777) == uint64(mode) {
-		return
-	}
-	if err := unix.Chmod(d.releases.Path, mode); err != nil {
+	if err := d.releases.SetMode(d.spec); err != nil {
 		d.log.Warnf("set the mode of %s: %v", d.releases.Path, err)
 	}
-}
-
-func (d *symlink) switchTo(name string) error {
-	err := d.releases.Switch(name)
-	if err == nil {
-		d.log.Infof("switched current to releases/%s", name)
+	d.fallback = d.releases.Fallback()
+	if err := d.releases.Carry(d.manifest.Shared); err != nil {
+		return d.built, err
 	}
-	return err
+	err := d.releases.Advance(d.name)
+	if err == nil {
+		d.log.Infof("switched current to releases/%s", d.name)
+	}
+	return d.built, err
 }
 
-func (d *symlink) Plan(ctx context.Context, r Request) (tree.Report, error) { return d.Compare(ctx, r) }
+func (d *symlink) Plan(ctx context.Context, r Request) (tree.Report, error) {
+	report, err := d.Compare(ctx, r)
+	if err != nil {
+		return report, err
+	}
+	additions, err := d.releases.Additions(ctx, d.spec, d.manifest.Shared)
+	report.Changes = append(report.Changes, additions...)
+	return report, err
+}
 
 func (d *symlink) Compare(ctx context.Context, _ Request) (tree.Report, error) {
 	if err := d.releases.Check(); err != nil {
@@ -100,7 +97,14 @@ func (d *symlink) Compare(ctx context.Context, _ Request) (tree.Report, error) {
 }
 
 func (d *symlink) Finish(succeeded bool) {
+	unsettled := d.releases.Settle(succeeded)
+	d.log.Warn(unsettled)
 	if !succeeded {
+		return
+	}
+	if unsettled != nil {
+		d.log.Warnf("no release is pruned, as one may still hold data")
+		d.log.Warn(d.releases.Approve(d.name))
 		return
 	}
 	removed, err := d.releases.Promote(d.name, *d.manifest.Keep)
@@ -112,11 +116,22 @@ func (d *symlink) Finish(succeeded bool) {
 	}
 }
 
+// Restore takes a deploy without a manifest for the one in the directory that Replaced has named.
 func (d *symlink) Restore(_ context.Context, to state.Deploy) (Restoration, error) {
-	if to.Manifest.SyncStrategy != job.Symlink {
-		return Restoration{}, errOtherStrategy(to)
+	link, shared := d.fallback, d.manifest.Shared
+	if to.Manifest != nil {
+		if to.Manifest.SyncStrategy != job.Symlink {
+			return Restoration{}, errOtherStrategy(to)
+		}
+		link, shared = releasedir.Link(to.Dir), to.Manifest.Shared
 	}
-	return Restoration{Dir: d.dir(to.Dir)}, d.switchTo(to.Dir)
+	d.log.Warn(d.releases.Relink(link, append(slices.Clone(shared), d.manifest.Shared...)))
+	if err := d.releases.Point(link); err != nil {
+		return Restoration{}, err
+	}
+	d.log.Infof("switched current to %s", link)
+	d.log.Warn(d.releases.Undone(d.name))
+	return Restoration{Dir: d.find(link)}, nil
 }
 
 func (d *symlink) HasFiles() bool     { return !blank(d.releases.Current()) }
@@ -124,11 +139,17 @@ func (d *symlink) Staged() Dir        { return d.dir(d.name) }
 func (d *symlink) Protects() []string { return nil }
 
 func (d *symlink) Live() Dir {
-	target, err := filepath.EvalSymlinks(d.releases.Current())
-	if err != nil {
+	link, _ := os.Readlink(d.releases.Current())
+	return d.find(link)
+}
+
+// find returns a Dir without a name for a directory outside releases/.
+func (d *symlink) find(link string) Dir {
+	name, path := d.releases.Find(link)
+	if path == "" {
 		return Dir{}
 	}
-	return d.dir(filepath.Base(target))
+	return Dir{Name: name, Path: path, Link: d.releases.Current()}
 }
 
 func (d *symlink) dir(name string) Dir {

@@ -9,7 +9,6 @@
 package releasedir
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,6 +21,8 @@ import (
 
 	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 	"github.com/stretcher/stretcher/lib/internal/host/tree"
 )
 
@@ -34,17 +35,33 @@ const (
 type Dest struct {
 	Path    string
 	NoFsync bool
+	Log     *logging.Logger // may be nil
+}
+
+func (d Dest) infof(format string, args ...any) {
+	if d.Log != nil {
+		d.Log.Infof(format, args...)
+	}
+}
+
+func (d Dest) warnf(format string, args ...any) {
+	if d.Log != nil {
+		d.Log.Warnf(format, args...)
+	}
 }
 
 // ledger lists the release directories that this tool made, in the order of their deploys.
 type ledger struct {
 	Version  int     `json:"version"`
 	Releases []entry `json:"releases"`
+	// Fallback is the text of current before the deploys that have not succeeded yet.
+	Fallback string `json:"fallback,omitempty"`
 }
 
 type entry struct {
-	Name string `json:"name"`
-	Good bool   `json:"good"`
+	Name   string `json:"name"`
+	Good   bool   `json:"good"`
+	Undone bool   `json:"undone,omitempty"` // an automatic rollback has switched away from it
 }
 
 func (d Dest) join(names ...string) string { return filepath.Join(d.Path, filepath.Join(names...)) }
@@ -60,11 +77,9 @@ func (d Dest) Live() (name string, linked bool) {
 	if !d.marked() {
 		return "", false
 	}
-	target, err := filepath.EvalSymlinks(d.Current())
-	if err != nil {
-		return "", true
-	}
-	return filepath.Base(target), true
+	link, _ := os.Readlink(d.Current())
+	name, _ = d.Find(link)
+	return name, true
 }
 
 var releaseName = regexp.MustCompile(`^\d{8}T\d{6}\.\d{3}Z-([0-9a-f]{12})$`)
@@ -105,21 +120,6 @@ func Guard(dest, strategy string) error {
 	return nil
 }
 
-// makeDir makes a directory that every user can pass, whatever the umask.
-func makeDir(path string) error {
-	if _, err := os.Lstat(path); err == nil {
-		return nil
-	}
-	if err := os.MkdirAll(path, 0o755); err != nil {
-		return err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	return os.Chmod(path, info.Mode()|0o755)
-}
-
 // Check finds what would stop the link from being switched.
 func (d Dest) Check() error {
 	if info, err := os.Lstat(d.Current()); err == nil && info.Mode()&fs.ModeSymlink == 0 {
@@ -130,6 +130,9 @@ func (d Dest) Check() error {
 		if info, err := os.Stat(d.Path); err != nil || !info.IsDir() {
 			return fmt.Errorf("dest %s is not a directory", d.Path)
 		}
+	}
+	if _, err := d.locate("releases"); err != nil {
+		return err
 	}
 	_, err := d.read()
 	return err
@@ -148,25 +151,29 @@ func (d Dest) NewName(release string, now time.Time) string {
 // Add enters a release in the ledger. That comes before its directory appears,
 // so that a crash leaves none that pruning does not know.
 func (d Dest) Add(name string) error {
-	if err := cmp.Or(makeDir(d.Path), makeDir(d.join("releases"))); err != nil {
+	if _, err := d.makeDir("releases"); err != nil {
 		return fmt.Errorf("create dest: %w", err)
 	}
 	l, err := d.read()
 	if err != nil {
 		return err
 	}
+	l.Fallback = d.fallback(l)
 	l.Releases = append(slices.DeleteFunc(l.Releases, func(e entry) bool { return e.Name == name }), entry{Name: name})
 	return d.write(l)
 }
 
 // Switch points current at a release, by one rename.
-func (d Dest) Switch(name string) error {
-	if info, err := os.Stat(d.Dir(name)); err != nil || !info.IsDir() {
-		return fmt.Errorf("switch %s: %s is gone", d.Current(), d.Dir(name))
+func (d Dest) Switch(name string) error { return d.Point(Link(name)) }
+
+// Point gives current this text, which must lead to a directory.
+func (d Dest) Point(link string) error {
+	if _, path := d.Find(link); path == "" {
+		return fmt.Errorf("switch %s: %s is gone", d.Current(), d.target(link))
 	}
 	temp, err := d.scratch()
 	if err == nil {
-		err = os.Symlink(filepath.Join("releases", name), temp)
+		err = os.Symlink(link, temp)
 	}
 	if err == nil {
 		err = atomicfile.Rename(temp, d.Current(), !d.NoFsync)
@@ -220,8 +227,15 @@ func (d Dest) Promote(name string, keep int) (removed []string, err error) {
 
 // remove first moves the directory out of sight, where it can, so that none is seen half deleted.
 func (d Dest) remove(name string) error {
-	path := d.Dir(name)
-	if scratch := tree.Scratch(d.Path); os.Rename(path, scratch) == nil {
+	releases, err := d.locate("releases")
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(releases, name)
+	if len(dirfd.MountsBelow(path)) > 0 { // it cannot be emptied, and would block the scratch name
+		return tree.RemoveAll(path)
+	}
+	if scratch := tree.Scratch(tree.Resolve(d.Path)); os.Rename(path, scratch) == nil {
 		if err := tree.RemoveAll(scratch); err == nil || os.Rename(scratch, path) != nil {
 			return err
 		}
@@ -266,6 +280,6 @@ func (d Dest) write(l ledger) error {
 
 // scratch returns a free path in dest for a temporary entry.
 func (d Dest) scratch() (string, error) {
-	temp := tree.Scratch(d.Path)
+	temp := tree.Scratch(tree.Resolve(d.Path))
 	return temp, tree.RemoveAll(temp)
 }

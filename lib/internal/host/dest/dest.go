@@ -94,6 +94,7 @@ func Open(host Host, rec *job.Record) (Dest, error) {
 	if err != nil {
 		return nil, hint.With(fmt.Errorf("read the archive: %w", err), "run st-verify again")
 	}
+	host.State.FollowMove(tree.Resolve(m.Dest)) // before the history is read
 	if m.SyncStrategy == job.Symlink {
 		return &durable{Dest: newSymlink(host, files, rec), host: host, path: m.Dest}, nil
 	}

@@ -35,13 +35,15 @@ func (b *bench) depthSteps() []depthStep {
 			return fmt.Sprintf("echo %s | st-fetch | st-verify | st-apply --dry-run >/dev/null 2>&1",
 				b.manifest(r+"1", "dest-b", symlink))
 		}},
-		{"st-pack", func(r release) string { return fmt.Sprintf("st-pack --out packed %s1", r) }},
+		{"st-pack", func(r release) string {
+			return fmt.Sprintf("st-pack %s1 --manifest pack.yml --to file://%s/packed --out packed", r, b.work)
+		}},
 	}
 }
 
 // depth compares one tree 2,000 directories deep with ten trees 200 deep.
 func (b *bench) depth() {
-	b.shell("mkdir flat; echo flat >flat/f")
+	b.shell("mkdir flat; echo flat >flat/f; echo dest: /srv/app >pack.yml")
 	b.pack("flat")
 	for _, version := range []string{"1", "2"} {
 		b.nest(release("deep"+version), 1, 2000)

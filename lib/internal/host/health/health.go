@@ -50,10 +50,10 @@ func Await(ctx context.Context, h job.Health, probe Probe) error {
 		if due.Before(now) {
 			due = now
 		}
-		if err != nil && due.After(deadline) {
+		if err != nil && due.After(deadline) && interval <= timeout {
 			due = deadline
 		}
-		expired := err != nil && !now.Before(deadline)
+		expired := err != nil && (due.After(deadline) || !now.Before(deadline))
 		switch {
 		case err == nil && now.Sub(since) >= stable:
 			return nil

@@ -221,6 +221,9 @@ func (d Dir) empty(name string, info Info) error {
 		return err
 	}
 	defer sub.Close()
+	if info.Mode&0o700 != 0o700 && os.Geteuid() == 0 {
+		_ = sub.Self().Chmod(0o700) // modes bind root too where it is squashed, or lacks CAP_DAC_OVERRIDE
+	}
 	names, err := sub.Names()
 	for _, child := range names {
 		if failed := sub.RemoveAll(child); err == nil {

@@ -62,6 +62,7 @@ type archiver struct {
 	base   *index.Times // or nil
 	owners *owners
 	buffer []byte
+	dirs   openDirs
 	// bumpTop is set when the previous release's newest entry is gone. The top directory
 	// then counts as changed, so that no later release reuses an mtime.
 	bumpTop bool
@@ -74,6 +75,7 @@ type archiver struct {
 }
 
 func (a *archiver) write(members *chunk.Writer, entries []entry) error {
+	defer a.dirs.closeFrom(0)
 	a.members, a.tar = members, tar.NewWriter(members)
 	a.bumpTop = a.base != nil && !slices.ContainsFunc(entries, func(e entry) bool {
 		return e.path == a.base.NewestPath
@@ -101,6 +103,9 @@ func (a *archiver) write(members *chunk.Writer, entries []entry) error {
 
 func (a *archiver) add(e entry) error {
 	h, err := header(e, a.owners)
+	if err == nil && e.info.IsDir() {
+		_, err = a.dirs.enter(e)
+	}
 	if err != nil {
 		return err
 	}
@@ -111,7 +116,7 @@ func (a *archiver) add(e entry) error {
 	if h.Typeflag != tar.TypeReg {
 		return begin([]byte(h.Linkname))
 	}
-	return readContent(e, a.buffer, func(sum []byte, content io.Reader) error {
+	return readContent(a.dirs.parent(e), e, a.buffer, func(sum []byte, content io.Reader) error {
 		if err := begin(sum); err != nil {
 			return err
 		}

@@ -18,9 +18,10 @@ var errChanged = hint.With(errors.New("it changed while it was being packed"), "
 
 // readContent calls use with a file's SHA-256 and then its content: the header
 // comes first in an archive, and its mtime depends on the hash.
-func readContent(e entry, buffer []byte, use func(sum []byte, content io.Reader) error) error {
-	// A symlink or a FIFO may have replaced the file since the walk: do not follow it or wait for it.
-	file, err := os.OpenFile(e.diskPath, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+func readContent(dir *os.Root, e entry, buffer []byte, use func(sum []byte, content io.Reader) error) error {
+	// A symlink or a FIFO may have replaced the file since the walk: do not wait for it. The check at the
+	// end fails unless this is still the same file.
+	file, err := dir.OpenFile(e.info.Name(), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return errors.Unwrap(err)
 	}

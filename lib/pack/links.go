@@ -17,11 +17,12 @@ type hostTree struct {
 	manifest  *job.Manifest
 	packed    map[string]entry
 	excludes  *exclude.Filter // the manifest's
+	verdicts  map[string]bool // the results of excluded
 	buildDirs []string        // the absolute paths of the tree on this machine, with and without symlinks
 }
 
 func newHostTree(entries []entry, m *job.Manifest, dir string) *hostTree {
-	t := &hostTree{manifest: m, packed: make(map[string]entry, len(entries))}
+	t := &hostTree{manifest: m, packed: make(map[string]entry, len(entries)), verdicts: map[string]bool{}}
 	for _, e := range entries {
 		t.packed[e.path] = e
 	}
@@ -45,12 +46,17 @@ func (t *hostTree) shared(at string) bool {
 // excluded reports whether the manifest excludes a path or one of its parents. A path that is not packed
 // may be a directory on the host.
 func (t *hostTree) excluded(at string) bool {
-	for ; at != "."; at = path.Dir(at) {
-		if e, ok := t.packed[at]; t.excludes.Excluded(at, !ok || e.info.IsDir()) {
-			return true
-		}
+	if at == "." || at == "" {
+		return false
 	}
-	return false
+	excluded, known := t.verdicts[at]
+	if !known {
+		e, ok := t.packed[at]
+		parent := at[:max(strings.LastIndexByte(at, '/'), 0)]
+		excluded = t.excluded(parent) || t.excludes.Excluded(at, !ok || e.info.IsDir())
+		t.verdicts[at] = excluded
+	}
+	return excluded
 }
 
 // follow resolves the target of a link in dir as a host's kernel will. It returns what is wrong, if anything.

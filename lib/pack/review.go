@@ -48,7 +48,7 @@ func review(entries []entry, m *job.Manifest, dir string) (warnings []string) {
 		}
 		name, mode := path.Base(e.path), e.info.Mode()
 		var c concern
-		label := fmt.Sprintf("%q", e.path)
+		suffix := ""
 		switch isLink := mode&fs.ModeSymlink != 0; {
 		case !isLink && slices.Contains(historyNames, name):
 			c, reported = history, e.path+"/"
@@ -57,12 +57,12 @@ func review(entries []entry, m *job.Manifest, dir string) (warnings []string) {
 		case tree.excluded(e.path):
 		case isLink && !tree.shared(e.path):
 			target, _ := os.Readlink(e.diskPath) // an error fails the packing itself
-			c, label = tree.follow(path.Dir(e.path), target), fmt.Sprintf("%q -> %q", e.path, target)
+			c, suffix = tree.follow(path.Dir(e.path), target), fmt.Sprintf(" -> %q", target)
 		case !isLink && mode&0o002 != 0 && (!mode.IsDir() || mode&fs.ModeSticky == 0):
 			c = worldWritable
 		}
 		if c != (concern{}) {
-			found[c] = append(found[c], label)
+			found[c] = append(found[c], fmt.Sprintf("%q%s", e.path, suffix))
 		}
 	}
 	for _, c := range []concern{history, secrets, worldWritable, intoBuild, outside, toLeftOut, dangling} {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
@@ -19,6 +19,7 @@ import (
 type entry struct {
 	path     string // from the top, which is ""
 	diskPath string // on this machine
+	depth    int    // 0 for the top
 	info     fs.FileInfo
 }
 
@@ -41,6 +42,7 @@ type walker struct {
 	private   []private
 	keepOwner bool
 	entries   []entry
+	dirs      openDirs
 }
 
 // walk lists the tree depth first, each directory in the order of its names' bytes.
@@ -54,6 +56,7 @@ func (k *packer) walk(ctx context.Context, out *output) ([]entry, error) {
 			w.private = append(w.private, private{own[0], info})
 		}
 	}
+	defer w.dirs.closeFrom(0)
 	if err := w.top(ctx, k.options.Dir); err != nil {
 		return nil, fmt.Errorf("pack %s: %w", k.options.Dir, err)
 	}
@@ -73,7 +76,7 @@ func (w *walker) top(ctx context.Context, dir string) error {
 	} else if what := w.privateRole(info); what != "" {
 		return hint.With(errors.New("it is also "+what), "keep the files to deploy in a directory of their own")
 	}
-	if err := w.add(ctx, entry{"", dir, info}); err != nil {
+	if err := w.add(ctx, entry{diskPath: dir, info: info}); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(w.entries, func(e entry) bool { return !e.info.IsDir() }) { // hosts refuse such an archive
@@ -106,18 +109,18 @@ func (w *walker) add(ctx context.Context, e entry) error {
 	if !e.info.IsDir() {
 		return context.Cause(ctx)
 	}
-	children, err := os.ReadDir(e.diskPath)
+	children, err := w.dirs.list(e)
 	if err != nil {
 		return err
 	}
 	for _, child := range children {
-		name := path.Join(e.path, child.Name())
+		name := strings.TrimPrefix(e.path+"/"+child.Name(), "/")
 		if w.excludes.Excluded(name, child.IsDir()) {
 			continue
 		}
 		info, err := child.Info()
 		if err == nil {
-			err = w.add(ctx, entry{name, filepath.Join(e.diskPath, child.Name()), info})
+			err = w.add(ctx, entry{name, e.diskPath + "/" + child.Name(), e.depth + 1, info})
 		}
 		if err != nil {
 			return err

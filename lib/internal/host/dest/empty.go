@@ -4,13 +4,12 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/stretcher/stretcher/lib/internal/host/dest/releasedir"
+	"github.com/stretcher/stretcher/lib/internal/host/dirfd"
 	"github.com/stretcher/stretcher/lib/internal/host/state"
 	"github.com/stretcher/stretcher/lib/internal/release/exclude"
 	"github.com/stretcher/stretcher/lib/job"
@@ -41,21 +40,28 @@ func Emptied(history state.History) bool {
 		patterns = live.Manifest.Excludes
 	}
 	rules, _, err := exclude.New(nil, patterns)
-	return blank(history.Dest) || err == nil && len(patterns) > 0 && onlyExcluded(history.Dest, "", rules)
+	return blank(history.Dest) ||
+		err == nil && len(patterns) > 0 && onlyExcluded(dirfd.Cwd, history.Dest+"/.", "", rules)
 }
 
 // onlyExcluded reports whether a directory in dest has entries, and has them only because rules protect them.
-func onlyExcluded(dest, dir string, rules *exclude.Filter) bool {
-	entries, err := os.ReadDir(filepath.Join(dest, dir))
-	if err != nil || len(entries) == 0 {
+// prefix is its path in dest, with a final slash.
+func onlyExcluded(parent dirfd.Dir, name, prefix string, rules *exclude.Filter) bool {
+	dir, err := parent.OpenDir(name)
+	if err != nil {
 		return false
 	}
-	for _, entry := range entries {
-		at := path.Join(dir, entry.Name())
-		if incidental(entry.Name()) || rules.Excluded(at, entry.IsDir()) {
+	defer dir.Close()
+	names, err := dir.Names()
+	if err != nil || len(names) == 0 {
+		return false
+	}
+	for _, name := range names {
+		info, err := dir.Lstat(name)
+		if errors.Is(err, unix.ENOENT) || incidental(name) || rules.Excluded(prefix+name, info.IsDir()) {
 			continue
 		}
-		if !entry.IsDir() || !onlyExcluded(dest, at, rules) {
+		if !info.IsDir() || !onlyExcluded(dir, name, prefix+name+"/", rules) {
 			return false
 		}
 	}

@@ -215,4 +215,19 @@ test_a_run_syncs_what_an_earlier_one_left_unsynced() {
 	run 'AS=watched apply v1.yml; synced_before_post'
 }
 
+# All but the one that needs a loop device.
+CORE=(
+	old_kernels_see_bind_mounts
+	old_kernels_see_that_dest_is_a_bind_mount
+	old_kernels_prune_and_clean_around_bind_mounts
+	lower_directories_of_overlayfs
+	renames_that_fail_across_directories
+	what_a_kill_leaves_of_a_copy_is_removed
+	lost_and_found_is_left_alone
+	lost_and_found_in_a_plain_dest_is_a_stray
+	mv_fills_an_empty_filesystem_once
+	mv_fills_a_filesystem_that_pre_mounts_or_a_kill_left_half_full
+	old_kernels_report_write_errors
+	a_run_syncs_what_an_earlier_one_left_unsynced
+)
 run_tests

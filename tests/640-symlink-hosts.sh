@@ -105,9 +105,9 @@ becomes_shared() {
 		'  pre: ["cd dest/current; echo 2 >&7; echo pre >data/sub/b; rm data/gone; echo new >x; mv x db"]'
 	sed -i 's|echo \([23]\) >&7|echo \1 >>/proc/'$BASHPID'/fd/7|' v2.yml
 	quietly v1.yml
-	files dest/current data/old=app data/sub/a=app data/gone=app data/log=1 db=old
+	files dest/current data/old=app data/sub/a=app data/gone=app data/log=1 db=old 'data/link->sub/a'
 	exec 7>>dest/current/data/log
-	run 'said v2.yml; ls dest/releases | wc -l; cd dest/current; grep -r . data/ db | sort'
+	run 'said v2.yml; ls dest/releases | wc -l; cd dest/current; grep -R . data/ db | sort'
 }
 
 test_a_path_that_becomes_shared_is_carried_over() { becomes_shared; }
@@ -131,6 +131,27 @@ test_both_releases_see_the_data_after_a_rollback_or_a_kill() {
 	run 'quietly bad.yml; cat dest/current/{app,data/*}'
 	files dest/current data/c=after
 	run 'quietly v2.yml; cat dest/current/{app,data/*}; ls -A dest/shared/'
+}
+
+test_a_kill_at_any_rename_loses_nothing() {
+	local n=0 status=
+	need strace
+	other_disk disk
+	linked v1 'keep: 1' && linked v2 'keep: 1' 'shared: [data/]'
+	st-verify <v1.yml >v1.job && st-verify <v2.yml >v2.job
+	# strace counts for each thread, so this goes on until a run is left alone.
+	while [ "$status" != deployed ]; do
+		rm -rf dest state disk/* disk/.s* && mkdir dest && ln -s ../disk dest/shared
+		st-apply --no-fsync <v1.job
+		files dest/current data/a=1 data/sub/b=2
+		((++n < 40)) || fail 'no run was left alone'
+		status=$(strace -fo /dev/null -e trace=/^rename -e inject=/^rename:signal=KILL:when=$n \
+			st-apply --no-fsync <v2.job | jq -r .status)
+		echo 3 >>dest/current/data/a
+		st-apply --no-fsync <v2.job
+		echo "$(cat dest/current/data/{a,sub/b} | xargs); $(find disk/ -mindepth 1 | sort | xargs)" >>outcomes
+	done
+	run 'sort -u outcomes; [ "$(wc -l <outcomes)" -gt 1 ]'
 }
 
 test_a_file_that_both_sides_have_is_saved() {

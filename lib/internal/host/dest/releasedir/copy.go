@@ -19,14 +19,7 @@ func (d Dest) duplicate(from, to place, info dirfd.Info, mayLink bool) error {
 		return nil
 	}
 	if info.Type() == unix.S_IFLNK {
-		target, err := from.dir.Readlink(from.name)
-		if err == nil {
-			err = to.dir.Symlink(target, to.name)
-		}
-		if err == nil {
-			_ = to.dir.Chown(to.name, info.UID, info.GID) // only root can, and a symlink works without
-		}
-		return err
+		return copyLink(from, to, info)
 	}
 	source, err := openSame(from, info)
 	if err != nil {
@@ -48,6 +41,44 @@ func (d Dest) duplicate(from, to place, info dirfd.Info, mayLink bool) error {
 		err = d.sync(f)
 	}
 	return errors.Join(err, f.Close())
+}
+
+// copyLink makes the link in a private directory, since its owner can be set only by name.
+func copyLink(from, to place, info dirfd.Info) error {
+	target, err := from.dir.Readlink(from.name)
+	if err != nil {
+		return err
+	}
+	private := place{to.dir, to.name + "-link"}
+	dir, err := freshDir(private, 0o700)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = private.dir.RemoveAll(private.name) }()
+	defer dir.Close()
+	if err := dir.Symlink(target, to.name); err != nil {
+		return err
+	}
+	_ = dir.Chown(to.name, info.UID, info.GID) // only root can, and a symlink works without
+	return dir.Rename(to.name, to.dir, to.name)
+}
+
+// freshDir makes and opens a directory, and notices if the service has put another in its place.
+func freshDir(p place, mode uint32) (dirfd.Dir, error) {
+	_ = p.dir.RemoveAll(p.name)
+	if err := p.dir.Mkdir(p.name, mode); err != nil {
+		return 0, err
+	}
+	dir, err := p.dir.OpenDir(p.name)
+	if err != nil {
+		return 0, err
+	}
+	info, _ := dir.Self().Stat()
+	if names, _ := dir.Names(); len(names) > 0 || !trusted(info.UID) {
+		dir.Close()
+		return 0, fmt.Errorf("%s is not the directory that was just made", p.name)
+	}
+	return dir, nil
 }
 
 // openSame fails with ENOENT if the name has been given to another file.

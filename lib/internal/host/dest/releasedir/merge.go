@@ -115,11 +115,7 @@ func (m *merge) newDir(source dirfd.Dir, to place, want dirfd.Info) error {
 	if unix.Geteuid() != 0 {
 		want.Mode |= 0o700 // or it could not be filled
 	}
-	_ = to.dir.RemoveAll(partName)
-	if err := to.dir.Mkdir(partName, want.Mode&0o777); err != nil {
-		return err
-	}
-	dir, err := to.dir.OpenDir(partName)
+	dir, err := freshDir(place{to.dir, partName}, want.Mode&0o755)
 	if err != nil {
 		return err
 	}
@@ -165,7 +161,8 @@ func (m *merge) isCopy(at string, info dirfd.Info) bool {
 
 func (m *merge) file(from, to place, at string, source dirfd.Info) error {
 	there, err := to.stat()
-	done := m.phase != seeding && m.journal.has(mark(carried, at, source, false))
+	done := m.phase != seeding && m.journal.has(mark(carried, at, source, false)) ||
+		m.phase == late && m.journal.has(mark(carried, at, source, true))
 	switch {
 	case done && (m.phase != mirroring || err == nil && m.isCopy(at, there)):
 		return nil
@@ -173,7 +170,6 @@ func (m *merge) file(from, to place, at string, source dirfd.Info) error {
 		err = m.put(from, to, at, source, false)
 	case err != nil:
 	case there.Same(source):
-		return nil
 	case sameFile(from, to) || sameContent(from, to, source, there):
 	case !m.isCopy(at, there):
 		err = m.clash(from, at)
@@ -188,7 +184,8 @@ func (m *merge) file(from, to place, at string, source dirfd.Info) error {
 	if err != nil || m.phase == seeding {
 		return err
 	}
-	return m.journal.note(mark(carried, at, source, false))
+	there, _ = to.stat()
+	return m.journal.note(mark(carried, at, source, there.Same(source)))
 }
 
 // sameFile follows symlinks, to know a link to a path that was shared before its parent was.
@@ -280,6 +277,9 @@ func (m *merge) makePrivate(path string) error {
 		return err
 	}
 	defer dir.Close()
+	if info, _ := dir.Self().Stat(); info.Mode&0o077 == 0 {
+		return nil
+	}
 	return dir.Self().Chmod(0o700)
 }
 

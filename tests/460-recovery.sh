@@ -129,4 +129,50 @@ test_a_full_disk_costs_no_release_on_another() {
 	run 'made_room v4; cat dest/releases/*/version'
 }
 
+test_going_back_on_a_full_disk_takes_the_directory_that_is_there() {
+	small_disk disk 2m
+	export DEST=$WORK/disk/app
+	heavy v1 'shared: [log/]' && deploy v1
+	heavy bad 'shared: [log/]' 'commands: {post: ["false"]}'
+	deploy bad || true
+	fill disk
+	mv disk/app/releases/*-"$(sha256 v1.yml | cut -c-12)"/version disk/aside
+	run 'go_back; cat disk/app/current/version'
+	mv disk/aside "$(echo disk/app/releases/*-"$(sha256 v1.yml | cut -c-12)")/version"
+	run 'go_back; cat disk/app/current/version'
+}
+
+test_a_full_disk_spares_the_release_that_was_chosen_by_hand() {
+	local n
+	small_disk disk 4m
+	export DEST=$WORK/disk/app
+	for n in 1 2 3 4; do heavy "v$n" && deploy "v$n"; done
+	ln -sfn "$(dirname "$(grep -l v1 "$DEST"/releases/*/version)")" disk/app/current
+	named bad 'sync_strategy: symlink' 'commands: {post: ["false"]}'
+	deploy bad || true
+	named worse 'sync_strategy: symlink' 'rollback: auto' "commands: {post: ['grep -q v1 disk/app/current/version']}"
+	fill disk
+	run 'made_room worse; cat disk/app/current/version'
+}
+
+test_a_deploy_that_began_on_a_full_state_disk_is_not_forgotten() {
+	small_disk state 64k
+	export STRETCHER_STATE_DIR=$WORK/state
+	named v1 && named v2 && named v3
+	deploy v1 && deploy v2
+	fill state
+	deploy v3
+	rm state/filler
+	run 'go_back; cat dest/version; outcomes'
+}
+
+test_old_archives_give_way_to_a_lock_when_inodes_run_out() {
+	local n
+	small_disk disk 1m,nr_inodes=60
+	export STRETCHER_STATE_DIR=$WORK/disk/state STRETCHER_CACHE_DIR=$WORK/disk/cache
+	for n in 1 2 3 4 5; do named "v$n" && deploy "v$n"; done
+	touch disk/filler{1..60} 2>/dev/null || true
+	run 'go_back; cat dest/version'
+}
+
 run_tests

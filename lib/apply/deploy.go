@@ -9,6 +9,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/internal/host/dest"
 	"github.com/stretcher/stretcher/lib/internal/host/space"
+	"github.com/stretcher/stretcher/lib/internal/host/state"
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 	"github.com/stretcher/stretcher/lib/job"
 )
@@ -74,6 +75,7 @@ func (d *deploy) run(ctx context.Context) error {
 
 // begin takes the locks, loads the history, and skips a job that has been done.
 func (d *deploy) begin(ctx context.Context) error {
+	d.locks.disk = d.disk()
 	if err := d.locks.take(ctx, d.rec, d.intent); err != nil {
 		return err
 	}
@@ -141,15 +143,42 @@ func (d *deploy) stage(ctx context.Context) error {
 	m, release := d.memory, d.rec.Release
 	resumes := d.locks.resumes(release) || m.history.WasInterrupted(release)
 	request := dest.Request{Spare: m.newerDeploys(), Resumes: resumes}
-	disk := space.Host{
-		State: m.dir, CacheDir: m.cacheDir, Log: d.log,
-		Dest: m.dest(), HasLock: true, Archive: checksum.Sum(d.rec.Manifest.Checksum),
+	disk := d.disk()
+	disk.HasLock = true
+	err := disk.Try(ctx, m.dest(), func() error { return d.dest.Stage(ctx, request) })
+	if space.Full(err) && d.stageEarlierDir(ctx, request) {
+		err = nil
 	}
-	if err := disk.Try(ctx, m.dest(), func() error { return d.dest.Stage(ctx, request) }); err != nil {
+	if err != nil {
 		return err
 	}
 	d.staged = d.dest.Staged()
 	return disk.Try(ctx, m.dir.Path, func() error { return m.protect(d.dest.Protects(), d.started) })
+}
+
+func (d *deploy) disk() space.Host {
+	m := d.memory
+	return space.Host{
+		State: m.dir, CacheDir: m.cacheDir, Log: d.log, Dest: m.dest(), Archive: checksum.Sum(d.rec.Manifest.Checksum),
+	}
+}
+
+// stageEarlierDir opens the way back on a full disk, if the release still has the directory in which it succeeded.
+// The live directory will not do, since a release is deployed over itself to repair it.
+func (d *deploy) stageEarlierDir(ctx context.Context, request dest.Request) bool {
+	earlier, _ := d.memory.history.Last(func(old state.Deploy) bool {
+		return old.Good() && old.Release == d.rec.Release && old.ArchiveID == d.rec.Manifest.ArchiveID()
+	})
+	if earlier.Dir == "" || earlier.Dir == d.dest.Live().Name {
+		return false
+	}
+	request.Reuse = earlier.Dir
+	if err := d.dest.Stage(ctx, request); err != nil {
+		d.log.Warnf("cannot use the release's earlier directory: %v", err)
+		return false
+	}
+	d.log.Warnf("the disk is full: using releases/%s again, as it is", earlier.Dir)
+	return true
 }
 
 // runPre runs the pre hooks. After each, the host confirms that it may take the next step.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/host/space"
 	"github.com/stretcher/stretcher/lib/internal/host/state"
 	"github.com/stretcher/stretcher/lib/internal/host/tree"
 	"github.com/stretcher/stretcher/lib/job"
@@ -18,6 +19,7 @@ type locks struct {
 	dir     state.Dir
 	log     *logging.Logger
 	timeout time.Duration
+	disk    space.Host // makes room for a lock's file
 
 	held   []*state.Lock
 	hasApp bool
@@ -58,7 +60,7 @@ func (l *locks) takeApp(ctx context.Context, app string, i intent) error {
 		names = []string{byHandLock(app), appLock(app)}
 	}
 	for _, name := range names {
-		lock, err := l.dir.Lock(ctx, name, l.timeout)
+		lock, err := l.waitFor(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -66,6 +68,14 @@ func (l *locks) takeApp(ctx context.Context, app string, i intent) error {
 	}
 	l.hasApp = true
 	return nil
+}
+
+func (l *locks) waitFor(ctx context.Context, name string) (lock *state.Lock, err error) {
+	err = l.disk.Try(ctx, l.dir.Path, func() (err error) {
+		lock, err = l.dir.Lock(ctx, name, l.timeout)
+		return err
+	})
+	return lock, err
 }
 
 // tryApp takes the app's lock without waiting. It returns false only if another run has it.
@@ -83,7 +93,7 @@ func (l *locks) tryApp(ctx context.Context, app string) bool {
 func (l *locks) rollingBackByHand(app string) bool { return l.dir.Held(byHandLock(app)) }
 
 func (l *locks) takePath(ctx context.Context, path, release string) error {
-	lock, err := l.dir.Lock(ctx, path, l.timeout)
+	lock, err := l.waitFor(ctx, path)
 	if err != nil {
 		return err
 	}

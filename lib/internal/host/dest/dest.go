@@ -52,6 +52,8 @@ type Request struct {
 	Spare []state.Deploy
 	// Resumes says that the last run here was of this release, and was interrupted.
 	Resumes bool
+	// Reuse names a directory in which the release has been live before, to take in place of a new one.
+	Reuse string
 }
 
 // Dir is a release's own directory. It is zero with a strategy that gives releases none.

@@ -23,6 +23,7 @@ type symlink struct {
 	id       string // ends the name of the release's directory
 
 	name     string // of that directory, once it is built
+	reused   bool   // an earlier deploy has built it
 	built    tree.Report
 	fallback string // the text of current before the switch, if that led to something to go back to
 }
@@ -36,10 +37,13 @@ func newSymlink(host Host, files archiveFile, rec *job.Record) *symlink {
 	return &symlink{archiveFile: files, releases: releases, log: host.Log, manifest: m, id: id}
 }
 
-// Stage needs nothing of the request: the data is in shared/, which no release replaces.
-func (d *symlink) Stage(ctx context.Context, _ Request) error {
+// Stage has nothing to spare: the data is in shared/, which no release replaces.
+func (d *symlink) Stage(ctx context.Context, r Request) error {
 	if err := d.releases.Check(); err != nil {
 		return err
+	}
+	if r.Reuse != "" {
+		return d.reuse(ctx, r.Reuse)
 	}
 	return d.build(ctx, d.releases.NewName(d.id, time.Now()))
 }
@@ -48,6 +52,15 @@ func (d *symlink) build(ctx context.Context, name string) (err error) {
 	d.built, err = d.releases.Build(ctx, d.spec, name, d.manifest.Shared)
 	if err == nil {
 		d.name = name
+	}
+	return err
+}
+
+// reuse accepts files that differ from the archive's, since the release's own hooks may have changed them.
+func (d *symlink) reuse(ctx context.Context, name string) (err error) {
+	d.built, err = d.releases.Reuse(ctx, d.spec, name, d.manifest.Shared)
+	if err == nil {
+		d.name, d.reused = name, true
 	}
 	return err
 }
@@ -73,6 +86,9 @@ func (d *symlink) Commit() (tree.Report, error) {
 		return d.built, err
 	}
 	err := d.releases.Advance(d.name)
+	if err != nil && d.reused { // there is no room for the ledger, which has this release as a good one
+		err = d.releases.Switch(d.name)
+	}
 	if err == nil {
 		d.log.Infof("switched current to releases/%s", d.name)
 	}

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -79,17 +78,36 @@ func tryLock(path string) (*Lock, error) {
 	}
 }
 
-func readClaim(r io.Reader) *Claim {
+// readClaim also reads the blank file that store leaves on a full disk.
+func readClaim(f *os.File) *Claim {
+	info, err := f.Stat()
+	if err != nil || info.Size() == 0 {
+		return nil
+	}
+	if isBlank(f) {
+		return &Claim{Release: "unknown", PID: int(info.Size()), Started: info.ModTime().UTC(), Committing: true}
+	}
 	var claim Claim
-	if json.NewDecoder(r).Decode(&claim) != nil {
+	if json.NewDecoder(io.NewSectionReader(f, 0, info.Size())).Decode(&claim) != nil {
 		return nil
 	}
 	return &claim
 }
 
+// isBlank reports whether no text has been written to a file.
+func isBlank(f *os.File) bool {
+	var first [1]byte
+	_, _ = f.ReadAt(first[:], 0)
+	return first[0] == 0
+}
+
 func claimIn(path string) *Claim {
-	data, _ := os.ReadFile(path)
-	return readClaim(bytes.NewReader(data))
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	return readClaim(f)
 }
 
 // Held reports whether a live process has the lock of this name.
@@ -170,9 +188,14 @@ func (l *Lock) write() {
 	l.store(claim)
 }
 
+// store leaves a trace of a change to dest even on a full disk: a blank file,
+// which takes no space. Its size is the pid.
 func (l *Lock) store(claim Claim) {
 	data, _ := json.Marshal(claim)
-	_, _ = l.file.WriteAt(append(data, '\n'), 0) // only the first value is ever read
+	_, err := l.file.WriteAt(append(data, '\n'), 0) // only the first value is ever read
+	if err != nil && claim.Committing && isBlank(l.file) {
+		_ = l.file.Truncate(int64(claim.PID))
+	}
 }
 
 // Recorded says that the history now has every run that has claimed this lock.

@@ -2,6 +2,7 @@ package releasedir
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/stretcher/stretcher/lib/internal/host/tree"
 )
@@ -42,6 +43,25 @@ func (d Dest) Build(ctx context.Context, spec tree.Spec, name string, shared []s
 		return tree.Report{}, err
 	}
 	return d.count(ctx, name, links, p.Report()), nil
+}
+
+// Reuse is Build for a full disk. It takes the directory of an earlier deploy, if that lacks no file.
+func (d Dest) Reuse(ctx context.Context, spec tree.Spec, name string, shared []string) (tree.Report, error) {
+	if err := d.Relink(Link(name), shared); err != nil {
+		return tree.Report{}, err
+	}
+	spec, _ = d.inherit(spec)
+	links := d.links(shared)
+	spec.Dest, spec.Links, spec.DryRun = d.Dir(name), links, true
+	p, err := tree.Stage(ctx, spec)
+	if err != nil {
+		return tree.Report{}, err
+	}
+	found := p.Report()
+	if found.Added > 0 {
+		return tree.Report{}, fmt.Errorf("%s lacks files of the archive", d.Dir(name))
+	}
+	return d.count(ctx, name, links, tree.Report{Added: found.Changed + found.Unchanged}), nil
 }
 
 func (d Dest) surveyShared(ctx context.Context, p *tree.Pending, shared []string) (*carrier, []sharedPath, error) {

@@ -11,6 +11,7 @@ import (
 func (d Dest) Reclaim(keep []string, good bool) (removed []string, err error) {
 	l, err := d.read()
 	live, _ := os.Stat(d.Current())
+	keep = slices.Concat(keep, d.inUse(l))
 	hasFallback := false
 	for _, e := range slices.Backward(l.Releases) {
 		info, missing := os.Stat(d.Dir(e.Name))
@@ -28,4 +29,16 @@ func (d Dest) Reclaim(keep []string, good bool) (removed []string, err error) {
 		}
 	}
 	return removed, err
+}
+
+// inUse names the release that an automatic rollback would go to, which someone may have
+// chosen by hand, and those with data that has not been carried over to shared/ for good.
+func (d Dest) inUse(l ledger) []string {
+	name, _ := d.Find(d.fallback(l))
+	names := []string{name}
+	for _, m := range readJournal(d.join("shared")).moves {
+		name, _ := d.Find(m.Link)
+		names = append(names, name)
+	}
+	return names
 }

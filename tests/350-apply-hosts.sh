@@ -174,6 +174,7 @@ test_mv_fills_an_empty_filesystem_once() {
 	release v1 'sync_strategy: mv' && release v2 'sync_strategy: mv'
 	own_filesystem
 	run 'AS=as_user apply v1.yml --dry-run; AS=as_user apply v1.yml; AS=as_user apply v2.yml'
+	run 'AS=as_user apply v2.yml --dry-run 2>&1 | grep warning'
 	tree dest
 }
 

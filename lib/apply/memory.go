@@ -71,8 +71,8 @@ func (m *memory) protect(patterns []string, started time.Time) error {
 		return nil
 	}
 	if err := m.dir.Save(begun); err != nil {
-		return hint.With(fmt.Errorf("store the release's excludes, without which a rollback would delete data: %w", err),
-			"make room in %s, or choose another directory with --state-dir", m.dir.Path)
+		err = fmt.Errorf("store the release's excludes, without which a rollback would delete data: %w", err)
+		return hint.With(err, "make room in %s, or choose another directory with --state-dir", m.dir.Path)
 	}
 	m.history = begun
 	return nil

@@ -124,10 +124,12 @@ func (d *inPlace) Plan(ctx context.Context, r Request) (tree.Report, error) {
 	if err := d.prepare(r); err != nil {
 		return tree.Report{}, err
 	}
-	if _, err := os.Lstat(d.spec.Dest); err == nil && d.spec.Whole {
+	report, err := d.compare(ctx)
+	canFill := tree.IsMountRoot(d.spec.Dest) && report.Changed+report.Deleted == 0
+	if _, missing := os.Lstat(d.spec.Dest); missing == nil && d.spec.Whole && !canFill {
 		d.Log.Warnf("%s exists, so sync_strategy mv fails unless a pre hook removes it", d.spec.Dest)
 	}
-	return d.compare(ctx)
+	return report, err
 }
 
 func (d *inPlace) Compare(ctx context.Context, r Request) (tree.Report, error) {

@@ -49,6 +49,8 @@ type Report struct {
 	Canary   bool   `json:"canary,omitempty"`
 	Excused  bool   `json:"excused,omitempty"` // a failure here says nothing about the release
 	Crashed  bool   `json:"crashed,omitempty"` // an earlier run died holding a slot of this announcement
+	// Decided is when the leader began to read the view on which it granted the slot, by its own clock.
+	Decided time.Time `json:"decided,omitzero"`
 	// Offered says that the host has not confirmed its slot yet, and so has not used it.
 	Offered bool `json:"offered,omitempty"`
 	// Committing says that the host has confirmed its slot for the last time. It will
@@ -111,12 +113,13 @@ func (r Report) Working() bool { return r.Slot && r.Lease != "" }
 type Grant struct {
 	Node, Zone      string
 	Canary, Excused bool
+	Decided         time.Time
 }
 
 // Granted returns the report with a slot in it. A 1.0.0 host uses a slot without confirming it.
 func (r Report) Granted(g Grant) Report {
 	r.Phase, r.Admitted, r.Slot, r.Offered = Deploying, true, true, r.Live != nil
-	r.Zone, r.Canary, r.Excused = g.Zone, g.Canary, g.Excused
+	r.Zone, r.Canary, r.Excused, r.Decided = g.Zone, g.Canary, g.Excused, g.Decided
 	return r
 }
 

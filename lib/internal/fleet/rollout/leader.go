@@ -53,6 +53,7 @@ func (l *leader) decide(ctx context.Context) error {
 	}
 	an, d := *v.Announcement, v.Decide()
 	l.bake.see(&an)
+	l.followed = v.Announcement
 	l.noteProgress(v, d.Baking, now)
 
 	left := time.Duration(an.Rollout.Timeout) - now.Sub(l.progress)
@@ -65,7 +66,7 @@ func (l *leader) decide(ctx context.Context) error {
 	case !d.Baking && an.CanariesOnly() && !an.BakeStart.IsZero():
 		an.BakeStart = time.Time{}
 	case len(d.Grants) > 0:
-		return l.grant(ctx, v, d.Grants)
+		return l.grant(ctx, v, d.Grants, now)
 	case d.Baking && left <= 0:
 		an.Baked = true
 	case d.Baking && an.BakeStart.IsZero():
@@ -79,7 +80,10 @@ func (l *leader) decide(ctx context.Context) error {
 	return l.app.Amend(ctx, v, &an)
 }
 
-func (l *leader) grant(ctx context.Context, v *board.View, grants []fleet.Grant) error {
+func (l *leader) grant(ctx context.Context, v *board.View, grants []fleet.Grant, readAt time.Time) error {
+	for i := range grants {
+		grants[i].Decided = readAt.UTC()
+	}
 	err := l.app.Grant(ctx, v, grants)
 	if err == nil && !v.SeesNeighbours() && !l.told {
 		l.told = true

@@ -24,6 +24,9 @@ type queue struct {
 	fleetSize int
 	since     time.Time // when the host began to wait; zero before that
 	bake      bakeClock
+
+	followed *fleet.Announcement // as it was last read
+	decided  time.Time           // when the view was read on which this host got its slot; zero if that is not known
 }
 
 func (p *Participant) newQueue() *queue {
@@ -130,6 +133,10 @@ func (q *queue) step(ctx context.Context) (lease string, err error) {
 	case own.Lease == "" || stored.Lease != own.Lease || stored.Announcement != own.Announcement:
 		return "", q.persist(ctx, func() error { return q.put(ctx) })
 	case stored.Slot:
+		q.decided = time.Time{}
+		if age := time.Since(stored.Decided); age >= 0 && age < recent { // otherwise it is old, or a clock is wrong
+			q.decided = time.Now().Add(-age)
+		}
 		q.accept(fleet.Grant{Zone: stored.Zone, Canary: stored.Canary, Excused: stored.Excused})
 		return own.Lease, nil
 	}
@@ -150,6 +157,7 @@ func (q *queue) follow(ctx context.Context, own fleet.Report) error {
 		return err
 	}
 	q.bake.see(v.Announcement)
+	q.followed = v.Announcement
 	switch v.Leader {
 	case own.Lease:
 		return q.lead(ctx, own.Lease)

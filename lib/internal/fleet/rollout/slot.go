@@ -14,7 +14,7 @@ import (
 
 // slot owns a host's permission to disrupt its service, from the grant on. A grant can grow stale:
 // the holder stalls, its lease ends, the rollout is resumed, another host dies. So the holder
-// confirms it, by a new view of the fleet and a conditional write, immediately before each step.
+// confirms it, by a recent view of the fleet and a conditional write, immediately before each step.
 type slot struct {
 	*queue
 	service *service
@@ -22,6 +22,10 @@ type slot struct {
 	lease  string    // under which the slot has been held without a gap
 	readAt time.Time // of the view on which it was last confirmed
 }
+
+// recent is how long a view serves to confirm a slot. Mostly that is the leader's own, which
+// spares a large fleet a view for every host. The conditional write is never left out.
+const recent = 2 * time.Second
 
 // objection is the error for a slot that must not be used now.
 type objection string
@@ -51,7 +55,7 @@ func (s *slot) tryAdmit(ctx context.Context, first Step, recheck func() error) e
 	if err != nil {
 		return err
 	}
-	s.lease = lease
+	s.lease, s.readAt = lease, s.decided
 	if err := s.drain(ctx); err != nil {
 		return err
 	}
@@ -77,6 +81,9 @@ func (s *slot) drain(ctx context.Context) error {
 
 // confirm comes before the first use of the slot, when the host can still turn back.
 func (s *slot) confirm(ctx context.Context, phase fleet.Phase, committing bool) error {
+	if s.followed != nil && time.Since(s.readAt) < recent && s.use(ctx, s.followed, phase, committing) == nil {
+		return nil
+	}
 	for {
 		v, readAt, err := s.view(ctx)
 		if err == nil {
@@ -94,7 +101,7 @@ func (s *slot) confirm(ctx context.Context, phase fleet.Phase, committing bool) 
 		if why := v.Objection(s.node, len(s.service.drained) > 0); why != "" {
 			return objection(why)
 		}
-		s.readAt = readAt
+		s.readAt, s.followed = readAt, v.Announcement
 		var lookAgain bool
 		err = s.persist(ctx, func() error {
 			err := s.use(ctx, v.Announcement, phase, committing)
@@ -178,7 +185,7 @@ func (s *slot) reconfirm(ctx context.Context, committing bool) error {
 
 func (s *slot) tryReconfirm(ctx context.Context, committing bool) error {
 	// After a quick hook the last view still counts, and only the lease needs checking.
-	if time.Since(s.readAt) < time.Second {
+	if time.Since(s.readAt) < recent {
 		if err := s.use(ctx, nil, fleet.Deploying, committing); !errors.Is(err, errLookAgain) {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 
 // blindSpot is how long before a confirmation a fault can begin without the confirming
 // host seeing it: one run of a check, and the age of a view that still counts as new.
-const blindSpot = fleettest.CheckInterval + 1500*time.Millisecond
+const blindSpot = fleettest.CheckInterval + 2200*time.Millisecond
 
 // seenBefore returns the time up to which a confirmation has seen every fault.
 // A host that stalls while it confirms can be up to a lease's TTL further behind.

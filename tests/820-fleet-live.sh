@@ -154,6 +154,15 @@ test_a_stopped_service_is_no_success() {
 	run 'standings; verdict 100ms'
 }
 
+test_a_pass_from_before_the_restart_is_no_success_without_a_rollout_either() {
+	serve a1
+	register a1 web app 3s
+	wait_for '[ $(passing) = 1 ]'
+	POST="$TESTS/lib/service stop \$HOST_DIR/pid" build v1
+	everywhere v1 a1
+	run 'standings; verdict 100ms'
+}
+
 test_a_host_that_went_back_by_hand_does_not_count() {
 	serve a1 a2
 	synced v1 && everywhere v1 a1 a2
@@ -369,6 +378,7 @@ test_two_archives_behind_one_manifest() {
 CORE=(
 	resume_repairs_a_synced_dest
 	a_stopped_service_is_no_success
+	a_pass_from_before_the_restart_is_no_success_without_a_rollout_either
 	a_host_that_went_back_by_hand_does_not_count
 	live_on_hosts_that_failed_rolled_back_or_never_took_it
 	a_rollback_keeps_uploads_while_consul_is_silent

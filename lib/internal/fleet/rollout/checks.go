@@ -33,11 +33,12 @@ const (
 // the process that was there before. So a check counts as having run when its status
 // changes, when the agent's log says so, or when a whole run must have begun and ended.
 type Checks struct {
-	service *service
-	limit   time.Duration
-	start   time.Time
-	stop    context.CancelFunc
-	first   map[string]string // the status that each check had when it was first seen
+	service  *service
+	limit    time.Duration
+	start    time.Time
+	stop     context.CancelFunc
+	advisory bool              // outside a rollout, where the checks cannot fail the deploy
+	first    map[string]string // the status that each check had when it was first seen
 
 	mu        sync.Mutex
 	ran       map[string]time.Time // when each check was first known to have run
@@ -45,12 +46,19 @@ type Checks struct {
 	following bool                 // the agent's log is being read
 }
 
-// WatchChecks must be called once the service has been restarted. It returns nil unless the host has a slot.
+// WatchChecks must be called once the service has been restarted. It returns nil if there is nothing to wait for.
 func (p *Participant) WatchChecks(ctx context.Context) *Checks {
-	if p.slot == nil {
+	switch {
+	case p.slot != nil:
+		return p.service.watchChecks(ctx)
+	case p.reporter == nil || p.reporter.muted || len(p.service.instances) == 0:
+		return nil
+	case len(p.Record.Manifest.Commands.Post) == 0: // nothing was restarted
 		return nil
 	}
-	return p.service.watchChecks(ctx)
+	w := p.service.watchChecks(ctx)
+	w.advisory = true
+	return w
 }
 
 func (s *service) watchChecks(ctx context.Context) *Checks {
@@ -158,8 +166,42 @@ func (w *Checks) Await(ctx context.Context) error {
 	if w == nil {
 		return nil
 	}
+	if w.advisory {
+		w.awaitRuns(ctx)
+		return nil
+	}
 	w.service.log.Infof("waiting for the Consul checks to pass again")
 	return w.await(ctx, w.limit)
+}
+
+// awaitRuns holds back the host's report until the registry shows what the checks make of the new release.
+// Otherwise st-status would take the old process's pass for the new one's. It leaves out the checks
+// whose next run is not certain to be seen, such as a TTL, since they would delay every deploy.
+func (w *Checks) awaitRuns(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, defaultLimit)
+	defer cancel()
+	notice := time.AfterFunc(brief, func() { w.service.log.Infof("waiting for the Consul checks to run again") })
+	defer notice.Stop()
+	for wait := time.Duration(0); pause.For(ctx, wait) == nil; wait = 100 * time.Millisecond {
+		r, err := w.read(ctx, 0)
+		if err != nil {
+			return
+		}
+		pending := func(c fleet.Check) bool {
+			return c.Kind == fleet.Probe && w.judge(c, r.asked).ran.IsZero() && w.isSeenSoon(c)
+		}
+		if !slices.ContainsFunc(r.own, pending) {
+			w.service.awaitRegistry(ctx)
+			return
+		}
+	}
+}
+
+func (w *Checks) isSeenSoon(c fleet.Check) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	logged := w.following || time.Since(w.start) < time.Second // the log may be yet to begin
+	return c.Timeout > 0 && c.Interval < defaultLimit && (logged || c.Interval > 0)
 }
 
 // await gives each check limit to pass, counted from its first run.

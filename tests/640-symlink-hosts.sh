@@ -84,6 +84,36 @@ test_root_follows_a_users_link_only_to_that_users_directory() {
 	run 'said v1.yml; ls roots'
 }
 
+test_a_users_link_to_a_data_disk_stops_only_writes() {
+	need_root
+	files . dest/ disk/log/a=data 'dest/shared->../disk'
+	chown -h 65534:0 dest dest/shared && chgrp 4242 disk
+	files v1 log/seed=archive
+	linked v1 'shared: [log/]' && linked v2 'shared: [log/, tmp/]'
+	run 'said v1.yml; ls dest/current/log/'
+	run 'chmod 1777 disk; said v2.yml; ls disk'
+	run 'chmod -t disk; quietly v2.yml; ls disk'
+	rmdir disk/tmp && chmod 775 disk && chgrp "$(id -g 65534)" disk
+	run 'quietly v2.yml; ls disk'
+}
+
+test_a_dest_mode_that_is_given_is_not_widened() {
+	linked v1 'dest_mode: 0755'
+	install -d -m 2775 dest
+	run '(umask 002 && quietly v1.yml && quietly v1.yml --dry-run --exit-code) && stat -Lc "%a %n" dest dest/current'
+}
+
+test_a_change_that_keeps_size_and_times_is_carried_over() {
+	other_disk dest/shared
+	linked v1 'keep: 1'
+	linked v2 'keep: 1' 'shared: [data/]' 'commands:' \
+		'  pre: ["cd dest/current/data; echo pre >a; touch -d @1 a"]' \
+		'  post: ["cd dest/releases/*/.stretcher-carried-data; echo end >b; touch -d @1 b"]'
+	quietly v1.yml
+	files dest/current data/a=old data/b=old && touch -d @1 dest/current/data/*
+	run 'said v2.yml; cat dest/current/data/{a,b} dest/shared/.stretcher-kept/*/data/b'
+}
+
 test_directories_take_the_group_of_a_setgid_parent() {
 	need_root
 	files v1 lib/a=a uploads/logo=l

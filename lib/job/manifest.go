@@ -27,6 +27,9 @@ type Manifest struct {
 	Shared   []string `json:"shared,omitempty"` // a directory ends in a slash
 	Health   *Health  `json:"health,omitempty"`
 	Rollback Rollback `json:"rollback,omitempty"`
+
+	// DestModeGiven tells a dest_mode of 0755 that the manifest gives from the default, to which a umask may add.
+	DestModeGiven bool `json:"dest_mode_given,omitempty"`
 }
 
 // ArchiveID is the first 12 hex digits of the checksum, or "" for a manifest that has only commands.

@@ -33,7 +33,7 @@ func newSymlink(host Host, files archiveFile, rec *job.Record) *symlink {
 	if len(id) != 12 || strings.Trim(id, "0123456789abcdef") != "" { // a record made by hand
 		id = m.Checksum[:12]
 	}
-	releases := releasedir.Dest{Path: m.Dest, NoFsync: host.NoFsync, Log: host.Log}
+	releases := releasedir.Dest{Path: m.Dest, NoFsync: host.NoFsync, Log: host.Log, ModeGiven: m.DestModeGiven}
 	return &symlink{archiveFile: files, releases: releases, log: host.Log, manifest: m, id: id}
 }
 

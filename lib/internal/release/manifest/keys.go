@@ -17,7 +17,7 @@ func (d *document) decode(root *yaml.Node) (*job.Manifest, error) {
 		"src":           word(d, &m.Src),
 		"checksum":      word(d, &m.Checksum),
 		"dest":          word(d, &m.Dest),
-		"dest_mode":     d.mode(&m.DestMode),
+		"dest_mode":     d.destMode(m),
 		"excludes":      d.patterns(&m.Excludes),
 		"exclude_from":  word(d, &m.ExcludeFrom),
 		"sync_strategy": word(d, &m.SyncStrategy),
@@ -92,4 +92,12 @@ var misplaced = map[string]string{
 	"commands.excludes":      "excludes",
 	"commands.exclude_from":  "exclude_from",
 	"commands.sync_strategy": "sync_strategy",
+}
+
+func (d *document) destMode(m *job.Manifest) setter {
+	return func(key string, n *yaml.Node) error {
+		err := d.mode(&m.DestMode)(key, n)
+		m.DestModeGiven = m.DestMode != nil && *m.DestMode == defaultMode
+		return err
+	}
 }

@@ -68,10 +68,7 @@ func (d Dest) surveyShared(ctx context.Context, p *tree.Pending, shared []string
 	if len(shared) == 0 {
 		return &carrier{journal: new(journal)}, nil, nil
 	}
-	c, err := d.newCarrier(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
+	c := d.newCarrier(ctx)
 	paths, err := c.survey(p, shared)
 	return c, paths, err
 }

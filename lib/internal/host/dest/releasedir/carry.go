@@ -31,16 +31,25 @@ type carrier struct {
 	Dest
 	ctx     context.Context
 	shared  string // the real path
+	barred  error  // why nothing may be written there; paths that exist can still be linked to
 	journal *journal
 	clashes []string
 }
 
-func (d Dest) newCarrier(ctx context.Context) (*carrier, error) {
+func (d Dest) newCarrier(ctx context.Context) *carrier {
 	shared, err := d.locate("shared")
 	if err != nil {
-		return nil, fmt.Errorf("shared: %w", err)
+		return &carrier{Dest: d, ctx: ctx, barred: err, journal: new(journal)}
 	}
-	return &carrier{Dest: d, ctx: ctx, shared: shared, journal: readJournal(shared)}, nil
+	return &carrier{Dest: d, ctx: ctx, shared: shared, journal: readJournal(shared)}
+}
+
+// locateShared returns the real path of a shared path, if it may be written to.
+func (c *carrier) locateShared(at string) (string, error) {
+	if c.barred != nil {
+		return "", c.barred
+	}
+	return resolve(c.shared, at)
 }
 
 func (c *carrier) close() {
@@ -85,7 +94,7 @@ func (c *carrier) original(at string) (move, dirfd.Info) {
 
 // openShared opens the directory that holds a shared path, or that holds what it links to.
 func (c *carrier) openShared(at string) (place, error) {
-	path, err := resolve(c.shared, at)
+	path, err := c.locateShared(at)
 	if err != nil {
 		return place{}, err
 	}
@@ -118,6 +127,9 @@ func (c *carrier) carry(m move, exchange bool) error {
 		return err
 	}
 	defer from.dir.Close()
+	if c.barred != nil {
+		return c.barred
+	}
 	if _, err := c.makeDir("shared"); err != nil {
 		return err
 	}
@@ -204,10 +216,7 @@ func (d Dest) Carry(shared []string) error {
 	if len(shared) == 0 {
 		return nil
 	}
-	c, err := d.newCarrier(context.Background())
-	if err != nil {
-		return err
-	}
+	c := d.newCarrier(context.Background())
 	defer c.close()
 	for _, entry := range shared {
 		if m, _ := c.original(strings.TrimSuffix(entry, "/")); m.At != "" {
@@ -229,9 +238,9 @@ func (d Dest) Settle(final bool) error {
 	if _, err := os.Lstat(d.join("shared", journalName)); err != nil {
 		return nil
 	}
-	c, err := d.newCarrier(context.Background())
-	if err != nil {
-		return err
+	c := d.newCarrier(context.Background())
+	if c.barred != nil {
+		return fmt.Errorf("shared: %w", c.barred)
 	}
 	defer c.close()
 	for _, m := range c.journal.moves {

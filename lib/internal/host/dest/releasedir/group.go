@@ -22,7 +22,7 @@ func (d Dest) inherit(spec tree.Spec) (tree.Spec, bool) {
 	if parent.Mode&unix.S_ISGID == 0 || !mayGiveTo(parent.GID) {
 		return spec, false
 	}
-	spec.User.GID, spec.Mode = parent.GID, groupMode(spec)
+	spec.User.GID, spec.Mode = parent.GID, d.groupMode(spec)
 	return spec, true
 }
 
@@ -32,8 +32,8 @@ func mayGiveTo(gid uint32) bool {
 }
 
 // groupMode is dest_mode for a directory that inherits its group. Only the default leaves the choice to the umask.
-func groupMode(spec tree.Spec) uint32 {
-	if spec.Mode == 0o755 {
+func (d Dest) groupMode(spec tree.Spec) uint32 {
+	if spec.Mode == 0o755 && !d.ModeGiven {
 		return spec.Mode | unix.S_ISGID | 0o020&^spec.User.Umask
 	}
 	return spec.Mode | unix.S_ISGID
@@ -48,7 +48,7 @@ func (d Dest) SetMode(spec tree.Spec) error {
 	}
 	mode := spec.Mode
 	if info.Mode&unix.S_ISGID != 0 {
-		mode = groupMode(spec)
+		mode = d.groupMode(spec)
 	}
 	mode |= 0o700 // the owner must be able to switch the link
 	if info.Mode&0o7777 == mode {

@@ -163,6 +163,9 @@ func (m *merge) file(from, to place, at string, source dirfd.Info) error {
 	there, err := to.stat()
 	done := m.phase != seeding && m.journal.has(mark(carried, at, source, false)) ||
 		m.phase == late && m.journal.has(mark(carried, at, source, true))
+	if done && err == nil && m.phase != draining && m.isStale(from, to, at, source, there) {
+		done = false
+	}
 	switch {
 	case done && (m.phase != mirroring || err == nil && m.isCopy(at, there)):
 		return nil
@@ -186,6 +189,12 @@ func (m *merge) file(from, to place, at string, source dirfd.Info) error {
 	}
 	there, _ = to.stat()
 	return m.journal.note(mark(carried, at, source, there.Same(source)))
+}
+
+// isStale reports whether an untouched copy differs from its original. A write through a shared mapping,
+// as databases make, can leave the size and the times as they were.
+func (m *merge) isStale(from, to place, at string, source, there dirfd.Info) bool {
+	return !there.Same(source) && m.journal.has(mark(copied, at, there, false)) && !sameContent(from, to, source, there)
 }
 
 // sameFile follows symlinks, to know a link to a path that was shared before its parent was.

@@ -97,7 +97,7 @@ func (c *carrier) survey(p *tree.Pending, shared []string) ([]sharedPath, error)
 			err := fmt.Errorf("shared: %s is neither in the archive (after excludes) nor at %s", at, path)
 			return nil, hint.With(err, "create it there, or write %s/ if it is a directory", at)
 		}
-		if _, err := resolve(c.shared, at); err != nil && (!s.exists || m.At != "") {
+		if _, err := c.locateShared(at); err != nil && (!s.exists || m.At != "") {
 			return nil, fmt.Errorf("shared: %w", err)
 		}
 		paths = append(paths, s)

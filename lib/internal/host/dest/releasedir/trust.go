@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -65,12 +67,33 @@ func (r *resolver) follow(path string, link dirfd.Info) (string, error) {
 	}
 	parent, _ := dirfd.Cwd.Lstat(filepath.Dir(path))
 	unplanted := trusted(link.UID) || trusted(parent.UID) && parent.Mode&0o022 == 0
-	writable := there.UID == link.UID || there.GID == link.GID && there.Mode&0o020 != 0
-	if !unplanted && !writable {
+	if !unplanted && !mayWrite(link, there) {
 		err := fmt.Errorf("%s is a symlink of user %d to %s, which is not that user's", path, link.UID, target)
-		return "", hint.With(err, "if it is meant to be there: chown -h %d %s", os.Geteuid(), path)
+		return "", hint.With(err, "if it is meant to be there: chown -h %d %s, or let user %d write to %s",
+			os.Geteuid(), path, link.UID, target)
 	}
 	return target, nil
+}
+
+// mayWrite reports whether the owner of link could change target without this process's help.
+func mayWrite(link, target dirfd.Info) bool {
+	switch {
+	case target.UID == link.UID:
+		return true
+	case target.Mode&0o002 != 0 && target.Mode&unix.S_ISVTX == 0: // a sticky directory protects others' entries
+		return true
+	default:
+		return target.Mode&0o020 != 0 && (target.GID == link.GID || inGroup(link.UID, target.GID))
+	}
+}
+
+func inGroup(uid, gid uint32) bool {
+	account, err := user.LookupId(fmt.Sprint(uid))
+	if err != nil {
+		return false
+	}
+	groups, _ := account.GroupIds()
+	return slices.Contains(groups, fmt.Sprint(gid))
 }
 
 func trusted(uid uint32) bool { return uid == 0 || int(uid) == os.Geteuid() }

@@ -184,6 +184,17 @@ test_a_kill_at_any_rename_loses_nothing() {
 	run 'sort -u outcomes; [ "$(wc -l <outcomes)" -gt 1 ]'
 }
 
+test_hooks_may_change_the_modes_of_all_in_shared() {
+	other_disk dest/shared
+	linked v1 'keep: 1'
+	linked v2 'keep: 1' 'shared: [data/]' 'commands:' \
+		'  pre: ["chmod -R g+w dest/shared/; echo pre >dest/current/data/a"]' \
+		'  post: ["chmod -R g+w dest/shared/; cd dest/releases/*/.stretcher-carried-data; echo late >b"]'
+	quietly v1.yml
+	files dest/current data/a=first
+	run 'said v2.yml; cat dest/current/data/*; ls -A dest/shared/'
+}
+
 test_a_file_that_both_sides_have_is_saved() {
 	linked v1
 	linked v2 'shared: [data/]' 'keep: 1'

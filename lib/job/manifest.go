@@ -28,7 +28,8 @@ type Manifest struct {
 	Health   *Health  `json:"health,omitempty"`
 	Rollback Rollback `json:"rollback,omitempty"`
 
-	// DestModeGiven tells a dest_mode of 0755 that the manifest gives from the default, to which a umask may add.
+	// DestModeGiven tells a dest_mode of 0755 that the manifest gives from the default, which the
+	// symlink strategy may make group-writable.
 	DestModeGiven bool `json:"dest_mode_given,omitempty"`
 }
 

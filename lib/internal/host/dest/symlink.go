@@ -33,7 +33,9 @@ func newSymlink(host Host, files archiveFile, rec *job.Record) *symlink {
 	if len(id) != 12 || strings.Trim(id, "0123456789abcdef") != "" { // a record made by hand
 		id = m.Checksum[:12]
 	}
-	releases := releasedir.Dest{Path: m.Dest, NoFsync: host.NoFsync, Log: host.Log, ModeGiven: m.DestModeGiven}
+	releases := releasedir.Dest{
+		Path: m.Dest, NoFsync: host.NoFsync, Log: host.Log, Memory: new(releasedir.Memory), ModeGiven: m.DestModeGiven,
+	}
 	return &symlink{archiveFile: files, releases: releases, log: host.Log, manifest: m, id: id}
 }
 

@@ -134,6 +134,7 @@ func checkStrategy(m *job.Manifest) error {
 	if m.Src != "" {
 		m.SyncStrategy = cmp.Or(m.SyncStrategy, job.Rsync)
 	}
+	m.DestModeGiven = m.DestModeGiven && m.SyncStrategy == job.Symlink // no other strategy adds to the default
 	return nil
 }
 

@@ -41,7 +41,9 @@ func (d Dest) newCarrier(ctx context.Context) *carrier {
 	if err != nil {
 		return &carrier{Dest: d, ctx: ctx, barred: err, journal: new(journal)}
 	}
-	return &carrier{Dest: d, ctx: ctx, shared: shared, journal: readJournal(shared)}
+	j := readJournal(shared)
+	d.Memory.recall(j)
+	return &carrier{Dest: d, ctx: ctx, shared: shared, journal: j}
 }
 
 // locateShared returns the real path of a shared path, if it may be written to.
@@ -243,6 +245,13 @@ func (d Dest) Settle(final bool) error {
 		return fmt.Errorf("shared: %w", c.barred)
 	}
 	defer c.close()
+	if c.journal.foreign && len(c.journal.moves) == 0 {
+		c.warnf("ignoring %s, which other users can write to; look for unmerged files in %s* in the releases",
+			c.journal.path, asidePrefix)
+	}
+	if err := c.journal.renew(!c.NoFsync); err != nil {
+		return fmt.Errorf("shared: %w", err)
+	}
 	for _, m := range c.journal.moves {
 		if err := c.settle(m, final); err != nil {
 			return errCarry(m, err)

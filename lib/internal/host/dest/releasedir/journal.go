@@ -1,6 +1,7 @@
 package releasedir
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -21,6 +22,23 @@ type journal struct {
 	moves []move
 	marks map[string]bool
 	scope string // the Link of the move at hand: the marks of one say nothing about another
+
+	foreign bool // others could have written the file, so it was not read
+}
+
+// Memory holds the journal between the steps of one deploy. A hook that runs chown -R or chmod -R on
+// shared/ makes the file itself untrustworthy.
+type Memory struct{ journal *journal }
+
+// recall fills a journal that could not be read from the step before, and keeps it for the next.
+func (m *Memory) recall(j *journal) {
+	if m == nil {
+		return
+	}
+	if j.foreign && m.journal != nil {
+		j.moves, j.marks = m.journal.moves, m.journal.marks
+	}
+	m.journal = j
 }
 
 // move is a path of an earlier release that has become shared.
@@ -55,11 +73,15 @@ func (j *journal) openOwn(flags int) (*os.File, error) {
 		return nil, err
 	}
 	info, err := dirfd.File(f.Fd()).Stat()
-	if err != nil || info.Type() != unix.S_IFREG || !trusted(info.UID) || info.Links != 1 || info.Mode&0o022 != 0 {
+	if err != nil || !isOwn(info) {
 		_ = f.Close()
 		return nil, fmt.Errorf("%s belongs to another user", j.path)
 	}
 	return f, nil
+}
+
+func isOwn(info dirfd.Info) bool {
+	return info.Type() == unix.S_IFREG && trusted(info.UID) && info.Links == 1 && info.Mode&0o022 == 0
 }
 
 // readJournal stops at damage. Files then count as data on both sides, and both versions are kept.
@@ -67,6 +89,8 @@ func readJournal(shared string) *journal {
 	j := &journal{path: filepath.Join(shared, journalName), marks: map[string]bool{}}
 	f, err := j.openOwn(os.O_RDONLY)
 	if err != nil {
+		info, err := dirfd.Cwd.Lstat(j.path)
+		j.foreign = err == nil && !isOwn(info)
 		return j
 	}
 	defer func() { _ = f.Close() }()
@@ -92,6 +116,33 @@ func (j *journal) append(line journalLine) (err error) {
 	return json.NewEncoder(j.file).Encode(line)
 }
 
+// renew replaces a foreign file with what this deploy knows.
+func (j *journal) renew(durable bool) error {
+	if !j.foreign {
+		return nil
+	}
+	var text bytes.Buffer
+	lines := json.NewEncoder(&text) // cannot fail: a line has only plain fields
+	for _, m := range j.moves {
+		_ = lines.Encode(journalLine{Move: &m})
+	}
+	for mark := range j.marks {
+		_ = lines.Encode(journalLine{Mark: mark})
+	}
+	err := os.Remove(j.path)
+	if err == nil {
+		j.foreign = false
+		j.file, err = j.openOwn(os.O_WRONLY | os.O_APPEND | os.O_CREATE | os.O_EXCL)
+	}
+	if err == nil {
+		_, err = text.WriteTo(j.file)
+	}
+	if err != nil || !durable {
+		return err
+	}
+	return j.file.Sync()
+}
+
 func (j *journal) scoped(mark string) string { return fmt.Sprintf("%+q %s", j.scope, mark) }
 
 func (j *journal) has(mark string) bool { return j.marks[j.scoped(mark)] }
@@ -107,6 +158,9 @@ func (j *journal) note(mark string) error {
 
 // begin enters a move, before the release is changed.
 func (j *journal) begin(m move, durable bool) error {
+	if err := j.renew(durable); err != nil {
+		return err
+	}
 	if slices.Contains(j.moves, m) {
 		return nil
 	}

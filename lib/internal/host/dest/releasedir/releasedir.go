@@ -37,7 +37,8 @@ type Dest struct {
 	NoFsync bool
 	Log     *logging.Logger // may be nil
 
-	ModeGiven bool // a mode of 0755 is the manifest's own, not the default
+	Memory    *Memory // may be nil
+	ModeGiven bool    // a mode of 0755 is the manifest's own, not the default
 }
 
 func (d Dest) infof(format string, args ...any) {

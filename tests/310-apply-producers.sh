@@ -121,4 +121,9 @@ test_devices() {
 	run 'stat -c "%F %t:%T" dest/null'
 }
 
+CORE=(
+	as_root
+	every_change_of_type_as_a_plain_user
+	devices
+)
 run_tests

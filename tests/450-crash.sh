@@ -238,4 +238,10 @@ test_mv_resumes_only_a_dest_that_holds_the_release() {
 	run 'ls -A host host/site'
 }
 
+CORE=(
+	redeploy_scenario
+	symlink_scenario
+	rsync_rollback_scenario
+	mv_resumes_only_a_dest_that_holds_the_release
+)
 run_tests

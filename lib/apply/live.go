@@ -51,6 +51,7 @@ func (d *deploy) hasJustTakenStandIn(ctx context.Context) bool {
 	// During a slow download, the other run may even have gone on to the announced release.
 	live, ok := d.memory.live(d.fleet.app())
 	overtaken := ok && live.Good() && live.Release == d.rec.InsteadOf && live.Release != d.rec.Release
+	overtaken = overtaken || ok && live.Good() && live.Ended().After(d.started) // while this run waited for the lock
 	return overtaken || recent && d.runs(ctx, false)
 }
 

@@ -109,6 +109,8 @@ func (v *View) queue() []Host {
 		switch {
 		case !h.Healthy():
 			rank[h.Node] = len(v.Hosts) + 1
+		case v.waitsWithRelease(r):
+			rank[h.Node] = len(v.Hosts)
 		case r.Lease != v.Leader: // the zone with the longest queue needs the most turns
 			queued[h.Zone]++
 			rank[h.Node] = queued[h.Zone]
@@ -139,7 +141,7 @@ func (v *View) tooManyFailures() string {
 		case r.Excused:
 		case r.Failed() && (r.Admitted || listed && (h.Healthy() || !anyHealthy)):
 			failures = append(failures, node+" failed")
-		case baking && (h.Failing || !listed):
+		case baking && (h.Failing || !listed) && v.neighbourOn(node) == "":
 			failures = append(failures, "canary "+node+" did not stay healthy")
 		}
 	}

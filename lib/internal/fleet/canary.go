@@ -25,8 +25,12 @@ func (v *View) canaries() canaryCount {
 	for _, h := range v.Hosts {
 		r := v.Reports[h.Node]
 		staging := v.isCurrent(r) && r.Phase == Staging
+		updated := !r.Slot && (v.Announcement.stateOf(r) == Updated || v.isCanaryAgain(r))
 		switch {
-		case h.Healthy() && !r.Slot && (v.Announcement.stateOf(r) == Updated || v.isCanaryAgain(r)):
+		case (updated || v.hadReleaseBeforeResume(r) || v.waitsWithRelease(r)) && !h.Dead && v.neighbourOn(h.Node) != "":
+			c.have++ // another app is restarting it, and the bake begins again after that
+			c.deploying = true
+		case h.Healthy() && updated:
 			c.have++
 		case h.Healthy() && v.hadReleaseBeforeResume(r):
 			c.have++
@@ -44,6 +48,11 @@ func (v *View) canaries() canaryCount {
 // isCanaryAgain finds a canary whose host has been asked for the same deploy once more, and waits for a slot.
 func (v *View) isCanaryAgain(r Report) bool {
 	return v.isCurrent(r) && r.Canary && !r.Slot && r.Status == job.Pending && r.IsLive()
+}
+
+// waitsWithRelease finds a host that must deploy again after a resume. As a canary it exposes no further host.
+func (v *View) waitsWithRelease(r Report) bool {
+	return v.Announcement.Resume && v.Announcement.CanariesOnly() && v.isWaiting(r) && r.IsLive()
 }
 
 // hadReleaseBeforeResume finds a canary of the rollout that this one resumes, so that no further one is needed.

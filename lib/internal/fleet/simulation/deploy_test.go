@@ -21,6 +21,7 @@ type deploy struct {
 	fleet   *rollout.Participant
 
 	condition           rollout.Condition
+	fetched             time.Time // when st-fetch began
 	admitted, confirmed time.Time // when the fleet first and last let it go on
 }
 
@@ -36,7 +37,7 @@ func (p *process) handle(t trigger) {
 }
 
 func (p *process) newDeploy(r *release, trigger job.Event) *deploy {
-	d := &deploy{process: p, release: r}
+	d := &deploy{process: p, release: r, fetched: time.Now()}
 	d.rec = &job.Record{
 		Status: job.Pending, Event: &trigger, Release: r.id, ManifestURL: r.url(),
 		Manifest: &job.Manifest{App: p.app.name, Src: "file:///" + r.id + ".tar", Rollout: p.sim.rule},
@@ -190,6 +191,9 @@ func (d *deploy) save(hadRelease bool) {
 		in.good = append(in.good, d.release)
 		d.sim.noteSuccess(d.release)
 	}
+	if d.suspect {
+		in.trying = nil // it may have been replaced as a canary
+	}
 	if hadRelease {
 		status = job.Deployed
 	}
@@ -262,8 +266,13 @@ func (d *deploy) restart() {
 }
 
 func (d *deploy) stopService() {
-	if d.rec.Event.Source == job.History {
-		d.host.lastFault = time.Now() // an operator's doing
+	// An operator waits for no slot. Nor does a stand-in, whose host may have begun to serve since it was chosen.
+	cameUpSince := d.host.readySince.After(d.fetched.Add(-blindSpot))
+	if d.rec.Event.Source == job.History || d.rec.InsteadOf != "" && cameUpSince {
+		d.host.lastFault = time.Now()
+		for _, in := range d.host.installs {
+			in.trying = nil
+		}
 	} else {
 		d.checkLimits()
 	}

@@ -94,6 +94,7 @@ func (h *host) update() {
 	if h.up || up {
 		h.lastUp = now
 	}
+	wasUp := h.up
 	h.up = up
 
 	ready := up && n.Service != "" && n.Drain == "" && !h.left
@@ -104,7 +105,7 @@ func (h *host) update() {
 	h.ready, h.serving = ready, ready && !n.Cut
 
 	faulty := h.crashed || h.off || h.left || h.partitioned || n.Cut || n.Drain == parked
-	if faulty && (!h.faulty || served) {
+	if faulty && (!h.faulty || served || h.crashed && wasUp) {
 		h.lastFault = now
 	}
 	h.faulty = faulty

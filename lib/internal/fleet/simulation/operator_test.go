@@ -145,6 +145,22 @@ func (h *host) watch(a *app) {
 	})
 }
 
+// restartUnheardWatches is the operator's remedy for a host whose last report was lost.
+// That host may still seem to hold a slot, which blocks the other apps on its service.
+func (s *simulation) restartUnheardWatches() {
+	s.step("operator", "restarts the watches of hosts that could not report", func() {
+		for _, h := range s.hosts {
+			for _, in := range h.installs {
+				if in.unheard {
+					in.delivered = 0
+				}
+			}
+		}
+		s.wakeWatches()
+	})
+	s.settle()
+}
+
 // settle waits until no deploy is running, and reports whether that came about.
 func (s *simulation) settle() bool {
 	const patience = 20 * time.Minute

@@ -55,6 +55,7 @@ func simulate(t *testing.T, seed uint64) (s *simulation) {
 		s.injectFaults()
 		s.heal()
 		s.checkAllEnded()
+		s.restartUnheardWatches()
 		s.deployEverywhere("after the faults")
 		s.shutDown()
 	})

@@ -26,8 +26,9 @@ func (v *View) canaries() canaryCount {
 		r := v.Reports[h.Node]
 		staging := v.isCurrent(r) && r.Phase == Staging
 		updated := !r.Slot && (v.Announcement.stateOf(r) == Updated || v.isCanaryAgain(r))
+		hasRelease := updated || v.hadReleaseBeforeResume(r) || v.waitsWithRelease(r)
 		switch {
-		case (updated || v.hadReleaseBeforeResume(r) || v.waitsWithRelease(r)) && !h.Dead && v.neighbourOn(h.Node) != "":
+		case hasRelease && !h.Dead && v.neighbourOn(h.Node) != "":
 			c.have++ // another app is restarting it, and the bake begins again after that
 			c.deploying = true
 		case h.Healthy() && updated:

@@ -50,9 +50,9 @@ func (d *deploy) hasJustTakenStandIn(ctx context.Context) bool {
 	recent := d.memory.previous.Ended().After(d.started.Add(-time.Minute))
 	// During a slow download, the other run may even have gone on to the announced release.
 	live, ok := d.memory.live(d.fleet.app())
-	overtaken := ok && live.Good() && live.Release == d.rec.InsteadOf && live.Release != d.rec.Release
-	overtaken = overtaken || ok && live.Good() && live.Ended().After(d.started) // while this run waited for the lock
-	return overtaken || recent && d.runs(ctx, false)
+	isAnnounced := live.Release == d.rec.InsteadOf && live.Release != d.rec.Release
+	cameDuringLockWait := live.Ended().After(d.started)
+	return ok && live.Good() && (isAnnounced || cameDuringLockWait) || recent && d.runs(ctx, false)
 }
 
 // adoptReplacedApp has a manifest without app reported all the same, if it has replaced the release of an app.

@@ -65,12 +65,8 @@ func (m *memory) protect(patterns []string, started time.Time) error {
 	begun.Begun = &state.Deploy{
 		Time: started.UTC(), Release: m.rec.Release, ArchiveID: m.rec.Manifest.ArchiveID(), Protects: patterns,
 	}
-	if m.intent.rollback { // an old release's excludes guard no new data, and nothing may bar the way back
-		m.history = begun
-		_ = m.dir.Save(begun) // saving the outcome warns of it
-		return nil
-	}
-	if err := m.dir.Save(begun); err != nil {
+	// Nothing may bar the way back, and an old release's excludes guard no new data. Saving the outcome then warns.
+	if err := m.dir.Save(begun); err != nil && !m.intent.rollback {
 		err = fmt.Errorf("store the release's excludes, without which a rollback would delete data: %w", err)
 		return hint.With(err, "make room in %s, or choose another directory with --state-dir", m.dir.Path)
 	}

@@ -43,6 +43,10 @@ type Record struct {
 	ArchiveID string `json:"archive_id,omitempty"`
 	// Rollback says that the release was announced as a rollback of the fleet.
 	Rollback bool `json:"rollback,omitempty"`
+	// Restart says that the release was announced for a restart: a host that runs it only runs its hooks.
+	Restart bool `json:"restart,omitempty"`
+	// Paused says that the trigger was marked as paused, so the host must see an approval before it deploys.
+	Paused bool `json:"paused,omitempty"`
 	// Spare has the excludes of newer releases than this one. What they protect may be data, and stays.
 	Spare []Spare `json:"spare,omitempty"`
 	// Again says that the host has more to get from the same trigger.
@@ -77,6 +81,9 @@ const (
 // RollbackFlags is what st-push puts in the upper 32 bits of a Consul key's flags when
 // it announces a rollback. A watch hands the flags over, so a host need not ask anyone.
 const RollbackFlags = 0x5242 << 32
+
+// RestartFlags takes the place of RollbackFlags when a restart is announced.
+const RestartFlags = 0x5253 << 32
 
 // Source names what started a job.
 type Source string
@@ -150,4 +157,5 @@ type Announcement struct {
 type Error struct {
 	Stage   string `json:"stage"`
 	Message string `json:"message"`
+	Output  string `json:"output,omitempty"` // the last lines of a failed hook, if commands.report_lines asks for them
 }

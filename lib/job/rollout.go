@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Rollout makes the hosts of an app take turns.
@@ -19,6 +20,44 @@ type Rollout struct {
 	MaxFailures       int       `json:"max_failures,omitempty"`
 	Drain             *Duration `json:"drain,omitempty"` // nil means that hosts do not enter maintenance mode
 	Timeout           Duration  `json:"timeout,omitempty"`
+
+	// Waves is set if canary is a list or a percentage. Canary is then 1.
+	Waves Waves `json:"waves,omitempty"`
+	// Manual says that a bake lasts until it is approved.
+	Manual bool `json:"manual,omitempty"`
+}
+
+// Waves are limits with commas between them, such as "1,25%,75%". They are text so that Rollout stays comparable.
+type Waves string
+
+// CanaryWaves returns how many hosts have the release at each bake. It is empty without canaries.
+func (r *Rollout) CanaryWaves() []Limit {
+	var waves []Limit
+	for text := range strings.SplitSeq(string(r.Waves), ",") {
+		var limit Limit
+		if limit.UnmarshalText([]byte(text)) == nil {
+			waves = append(waves, limit)
+		}
+	}
+	if len(waves) == 0 && r.Canary > 0 {
+		return []Limit{{N: r.Canary}}
+	}
+	return waves
+}
+
+// WithoutCanaries returns the limits alone, for a release that has proved itself. It returns nil for a nil r.
+func (r *Rollout) WithoutCanaries() *Rollout {
+	if r == nil {
+		return nil
+	}
+	limits := *r
+	limits.Canary, limits.Waves, limits.Bake, limits.Manual = 0, "", 0, false
+	return &limits
+}
+
+// DefaultRollout is what an empty rollout block gives an app.
+func DefaultRollout(app string) *Rollout {
+	return &Rollout{Service: app, ZoneKey: "zone", MaxUnavailable: Limit{N: 1}, Timeout: Duration(30 * time.Minute)}
 }
 
 // Limit is a number of hosts, or a percentage of them. It is written as text: "2" or "25%".

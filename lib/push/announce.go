@@ -72,7 +72,7 @@ func readFleet(ctx context.Context, app board.App) (*board.View, error) {
 func (ps *pusher) write(ctx context.Context, p *plan) error {
 	switch {
 	case p.app.Name != "":
-		return p.app.Announce(ctx, &p.next, ps.rec.ManifestURL)
+		return p.app.Announce(ctx, &p.next, ps.rec.ManifestURL, false)
 	case ps.Key != "":
 		return board.WriteKey(ctx, p.consul, ps.Key, ps.rec.ManifestURL)
 	}

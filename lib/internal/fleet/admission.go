@@ -15,7 +15,7 @@ type Decision struct {
 	Halt   string // why the rollout is halted, or must be
 	Grants []Grant
 	Waits  map[string]string // by node: why each other waiter waits
-	// Baking says that the canaries are done and healthy, and only time has to pass.
+	// Baking says that the canaries are done and healthy, and only time has to pass, or an approval to come.
 	Baking bool
 	// Blockers are unavailable hosts that leave no room to go on, while no deploy is under way.
 	Blockers []string
@@ -23,7 +23,7 @@ type Decision struct {
 
 // Decide grants as many slots as the limits allow. The announcement must have a rollout.
 func (v *View) Decide() Decision {
-	d := Decision{Halt: cmp.Or(v.Announcement.Halted, v.tooManyFailures()), Waits: map[string]string{}}
+	d := Decision{Halt: v.haltReason(), Waits: map[string]string{}}
 	wait := "not in the catalog as an instance of " + v.Population.String() // unless admit finds it there
 	if d.Halt != "" {
 		wait = "the rollout is halted"
@@ -39,10 +39,20 @@ func (v *View) Decide() Decision {
 	return d
 }
 
+// haltReason says why no further host may start, or returns "".
+func (v *View) haltReason() string {
+	an := v.Announcement
+	if reason := cmp.Or(an.Halted, v.onceHalt()); reason != "" || an.Rollout == nil {
+		return reason
+	}
+	return v.tooManyFailures()
+}
+
 // Why a host may not have a slot, or use one.
 const (
 	waitDead     = "Consul takes it for dead"
 	waitCanaries = "the canaries go first"
+	waitApproval = "waits for an approval"
 )
 
 func (v *View) admit(d *Decision) {
@@ -59,6 +69,10 @@ func (v *View) admit(d *Decision) {
 		switch {
 		case h.Dead:
 			refusal = waitDead
+		case v.Orders.IsHeld(h.Node):
+			refusal = "it is held"
+		case v.StartsPaused(), d.Baking && v.Announcement.Rollout.Manual:
+			refusal = waitApproval
 		case d.Baking:
 			refusal = "the canaries are baking"
 		case unproven && useless && canaries.wanted > 0, unproven && canaries.have >= max(canaries.wanted, 1):

@@ -17,9 +17,13 @@ type Announcement struct {
 	Rollout     *job.Rollout `json:"rollout,omitempty"`
 	Dead        []string     `json:"dead,omitempty"` // the nodes that were dead when it was made
 	Filter      Filter       `json:"filter,omitzero"`
-	Keyed       bool         `json:"keyed,omitempty"`  // its key was written in the same transaction
-	Resume      bool         `json:"resume,omitempty"` // hosts that have the release are left alone
+	Keyed       bool         `json:"keyed,omitempty"`    // its key was written in the same transaction
+	Resume      bool         `json:"resume,omitempty"`   // hosts that have the release are left alone
+	Recalled    bool         `json:"recalled,omitempty"` // it has been sent again, for hosts that had passed it over
+	By          string       `json:"by,omitempty"`       // who made it
 
+	Wave      int       `json:"wave,omitempty"`      // the index of the wave of canaries that goes or bakes now
+	Passed    time.Time `json:"passed,omitzero"`     // when the last bake or pause ended
 	BakeStart time.Time `json:"bake_start,omitzero"` // since when the canaries have been healthy
 	Baked     bool      `json:"baked,omitempty"`     // the canaries have proved the release
 	Halted    string    `json:"halted,omitempty"`    // why it was halted
@@ -34,6 +38,16 @@ type Announcement struct {
 // CanariesOnly reports whether only canaries may have the release yet.
 func (an *Announcement) CanariesOnly() bool {
 	return an.Rollout != nil && an.Rollout.Canary > 0 && !an.Baked
+}
+
+// ResumeFrom makes the announcement go on from one of the same release. The canaries bake again, unless a person
+// has approved them.
+func (an *Announcement) ResumeFrom(last *Announcement) {
+	an.Resume, an.Rollback, an.Restart = true, last.Rollback, last.Restart
+	if last.Rollout != nil && (last.Rollout.Canary == 0 || an.Rollout == nil) {
+		an.Rollout = last.Rollout // a rollback and a restart have no canaries, whatever the manifest says
+	}
+	an.Wave, an.Baked = last.Wave, last.Baked && last.Rollout != nil && last.Rollout.Manual
 }
 
 // Between returns the past announcements that a rollback to a release passes over, newest first, one for each release.
@@ -60,6 +74,8 @@ type Identity struct {
 	// Triggers are the key and the event that carry it. One with no ID or LTime is about to be sent.
 	Triggers []job.Event `json:"triggers"`
 	Rollback bool        `json:"rollback,omitempty"` // it goes back to an earlier release
+	Restart  bool        `json:"restart,omitempty"`  // hosts that run the release only run its hooks
+	Ended    Verdict     `json:"ended,omitempty"`    // of a past one: its verdict when the next took its place
 	Doubt    string      `json:"doubt,omitempty"`    // of a past one: why its release does not count as proven
 }
 

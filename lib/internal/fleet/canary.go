@@ -5,7 +5,7 @@ import "github.com/stretcher/stretcher/lib/job"
 // canaryCount is how far the canaries of an announcement have come.
 type canaryCount struct {
 	have      int  // deploying, or healthy on this release
-	wanted    int  // the manifest's number, or fewer if the fleet cannot supply it
+	wanted    int  // the size of the wave, or fewer if the fleet cannot supply it
 	deploying bool // one of them is not done yet
 }
 
@@ -24,7 +24,7 @@ func (v *View) canaries() canaryCount {
 	candidates, anyHealthy := 0, v.anyHealthy()
 	for _, h := range v.Hosts {
 		r := v.Reports[h.Node]
-		staging := v.isCurrent(r) && r.Phase == Staging
+		staging := v.isCurrent(r) && r.isPreparing()
 		updated := !r.Slot && (v.Announcement.stateOf(r) == Updated || v.isCanaryAgain(r))
 		hasRelease := updated || v.hadReleaseBeforeResume(r) || v.waitsWithRelease(r)
 		switch {
@@ -36,13 +36,14 @@ func (v *View) canaries() canaryCount {
 		case h.Healthy() && v.hadReleaseBeforeResume(r):
 			c.have++
 			c.deploying = c.deploying || staging // it is finding out whether it must deploy again
-		case !v.isCurrent(r) || staging || r.Phase == Waiting:
+		case v.Orders.IsHeld(h.Node):
+		case !v.isCurrent(r) || r.Held || staging || r.Phase == Waiting:
 			if h.Healthy() || !h.Dead && (!anyHealthy || v.isWaiting(r) && !h.Parked) {
 				candidates++
 			}
 		}
 	}
-	c.wanted = min(v.Announcement.Rollout.Canary, c.have+candidates)
+	c.wanted = min(v.waveSize(v.Announcement.Wave), c.have+candidates)
 	return c
 }
 
@@ -63,7 +64,7 @@ func (v *View) hadReleaseBeforeResume(r Report) bool {
 		return false
 	}
 	if v.isCurrent(r) {
-		return r.Phase == Staging
+		return r.isPreparing()
 	}
 	return !r.Failed() && r.Phase == Done
 }

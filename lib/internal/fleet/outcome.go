@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/stretcher/stretcher/lib/internal/command/table"
@@ -13,6 +14,7 @@ type Verdict string
 // The verdicts.
 const (
 	Running    Verdict = "running"
+	Paused     Verdict = "paused" // it goes on once it is approved
 	Complete   Verdict = "complete"
 	Broken     Verdict = "failed"
 	Halted     Verdict = "halted"
@@ -26,7 +28,9 @@ type Outcome struct {
 
 	Standings         []Standing
 	Expected, Updated int      // the hosts that are awaited, and those of them that have the release
-	Decision          Decision // empty without a rollout
+	Decision          Decision // without a rollout, it has only Halt
+	// Approvable says that an approval would pass a pause, or end a bake.
+	Approvable bool
 }
 
 // Outcome judges the announcement with this ID, or the current one if id is empty.
@@ -37,14 +41,18 @@ func (v *View) Outcome(id string) Outcome {
 	o := Outcome{Standings: v.standings()}
 	if an.Rollout != nil {
 		o.Decision = v.Decide()
+	} else if an.ID != "" {
+		o.Decision.Halt = v.haltReason()
 	}
-	o.Expected = len(o.Hosts(func(s Standing) bool { return s.State != Ignored }))
+	o.Expected = len(o.Hosts(func(s Standing) bool { return s.State.Awaited() }))
 	o.Updated = len(o.Hosts(func(s Standing) bool { return s.State == Updated }))
 	if id != "" && id != an.ID {
 		o.Verdict, o.Reason = Superseded, "release "+cmp.Or(an.Release, "(none)")+" has been announced since"
 	} else {
 		o.Verdict, o.Reason = v.judge(an, o)
 	}
+	open := o.Verdict != Superseded && o.Decision.Halt == ""
+	o.Approvable = open && (v.StartsPaused() || o.Decision.Baking && o.Verdict != Complete)
 	return o
 }
 
@@ -54,7 +62,10 @@ func (v *View) judge(an *Announcement, o Outcome) (Verdict, string) {
 		return s.State.Bad() || s.State == Skipped || s.State == State(RollingBack)
 	})
 	unloaded := o.Hosts(func(s Standing) bool { return v.failedToLoad(s.Report) })
+	unstaged := o.Hosts(func(s Standing) bool { return !s.Finished && s.State != State(Staged) })
 	switch {
+	case o.Expected == 0 && len(o.Hosts(func(s Standing) bool { return s.State == Held })) > 0:
+		return Broken, "no host is expected: every live host of " + v.Population.String() + " is held"
 	case o.Expected == 0 && len(o.Standings) > 0:
 		return Broken, "no host is expected: every host of " + v.Population.String() +
 			" was dead or left out by the event's filters"
@@ -70,6 +81,10 @@ func (v *View) judge(an *Announcement, o Outcome) (Verdict, string) {
 		return Complete, ""
 	case o.Decision.Halt != "":
 		return Halted, o.Decision.Halt
+	case v.StartsPaused() && len(unstaged) == 0:
+		return Paused, "every host has staged it"
+	case o.Decision.Baking && an.Rollout.Manual && !v.StartsPaused():
+		return Paused, fmt.Sprintf("its canaries are healthy (wave %d of %d)", an.Wave+1, len(an.Rollout.CanaryWaves()))
 	// A rollout goes on past the failures that it tolerates, so its verdict waits while it moves.
 	case len(bad) > 0 && (an.Rollout == nil || !v.moving(o)):
 		return Broken, "release " + an.Release + " failed on " + table.Some(bad)
@@ -81,7 +96,9 @@ func (v *View) judge(an *Announcement, o Outcome) (Verdict, string) {
 // moving reports whether a rollout can get further without help.
 func (v *View) moving(o Outcome) bool {
 	d := o.Decision
-	staging := slices.ContainsFunc(o.Standings, func(s Standing) bool { return s.State == State(Staging) && !s.Dead })
+	staging := slices.ContainsFunc(o.Standings, func(s Standing) bool {
+		return !s.Dead && (s.State == State(Staging) || s.State == State(Staged) && !v.StartsPaused())
+	})
 	return staging || v.anyWorking() || len(d.Grants) > 0 || d.Baking && len(d.Waits) > 0
 }
 

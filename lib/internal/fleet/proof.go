@@ -41,6 +41,8 @@ func (v *View) Doubt(now time.Time) string {
 		return ""
 	case o.Verdict == Halted:
 		return "it was halted"
+	case o.Verdict == Paused:
+		return "it was not approved"
 	case o.Updated == 0 && slices.ContainsFunc(o.Standings, has):
 		return "its rollout had not finished"
 	case o.Updated == 0:

@@ -12,6 +12,7 @@ type Phase string
 // The phases, in order.
 const (
 	Staging     Phase = "staging"
+	Staged      Phase = "staged" // the release is paused
 	Waiting     Phase = "waiting"
 	Draining    Phase = "draining"
 	Deploying   Phase = "deploying"
@@ -19,6 +20,9 @@ const (
 	RollingBack Phase = "rolling_back"
 	Done        Phase = "done"
 )
+
+// Protocol is what this release writes in its reports. From 2 on, a host obeys pauses, holds and restarts.
+const Protocol = 2
 
 // Live is what a host's dest holds. It is zero if that is no release, or not known.
 type Live struct {
@@ -42,6 +46,11 @@ type Report struct {
 	CommandsOnly bool      `json:"commands_only,omitempty"` // the release has no files, so it is never live
 	Bare         bool      `json:"bare,omitempty"`          // a bare URL started the deploy
 	Unloaded     *Unloaded `json:"unloaded,omitempty"`
+
+	Protocol int    `json:"protocol,omitempty"` // 0 from a 1.0.0 host
+	Held     bool   `json:"held,omitempty"`     // it passed the announcement over because it was held
+	Plan     *Plan  `json:"plan,omitempty"`     // while it is staged
+	Output   string `json:"output,omitempty"`   // the last lines of the hook that failed
 
 	Zone     string `json:"zone,omitempty"`     // when the slot was granted
 	Admitted bool   `json:"admitted,omitempty"` // it was granted a slot
@@ -105,6 +114,11 @@ func (r Report) Lost() bool { return r.UsesSlot() && r.Lease == "" && !r.Failed(
 
 // UsesSlot reports whether the host may have begun to disrupt its service.
 func (r Report) UsesSlot() bool { return r.Slot && !r.Offered }
+
+// hasBegun reports whether a deploy that is under way has passed the point where a hold or a pause can stop it.
+func (r Report) hasBegun() bool { return !r.isPreparing() && r.Phase != Waiting && !r.Offered }
+
+func (r Report) isPreparing() bool { return r.Phase == Staging || r.Phase == Staged }
 
 // Working reports whether a live process holds the host's slot.
 func (r Report) Working() bool { return r.Slot && r.Lease != "" }

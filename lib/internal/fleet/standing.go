@@ -19,6 +19,7 @@ const (
 	Skipped    State = "skipped" // heard of the announcement, and changed nothing
 	Missing    State = "missing" // has reported nothing about it
 	Ignored    State = "not_awaited"
+	Held       State = "held" // must keep what it has
 )
 
 // Bad reports whether the host will not be updated without help.
@@ -26,8 +27,11 @@ func (s State) Bad() bool { return s == Failed || s == RolledBack || s == Lost }
 
 // Busy reports whether the host is in one of the phases of a deploy.
 func (s State) Busy() bool {
-	return !s.Bad() && s != Updated && s != Skipped && s != Missing && s != Ignored
+	return !s.Bad() && s != Updated && s != Skipped && s != Missing && s.Awaited()
 }
+
+// Awaited reports whether the announcement is meant for the host.
+func (s State) Awaited() bool { return s != Ignored && s != Held }
 
 // Standing is a host that an announcement concerns, and how far it has come.
 type Standing struct {
@@ -51,15 +55,18 @@ func (v *View) standings() []Standing {
 		if s.State == Missing && !an.awaits(h) {
 			s.State = Ignored
 		}
-		s.Finished = s.State == Ignored || s.State == Updated && !h.Failing
+		if v.Orders.IsHeld(h.Node) && !(s.State.Busy() && r.hasBegun()) {
+			s.State = Held
+		}
+		s.Finished = !s.State.Awaited() || s.State == Updated && !h.Failing
 		all = append(all, s)
 	}
 	for _, node := range v.unlisted() {
 		r := v.Reports[node].Checked()
 		state := an.stateOf(r)
-		begun := state.Busy() && r.Phase != Staging
+		begun := state.Busy() && r.Phase != Staging && r.Phase != Staged
 		matters := state.Bad() && (r.Admitted || !r.Excused) || begun || slices.Contains(v.Vanished, node)
-		if matters && r.Population == v.Population.String() {
+		if matters && r.Population == v.Population.String() && !v.Orders.IsHeld(node) {
 			gone := Host{Node: node, Zone: r.Zone, Failing: true}
 			all = append(all, Standing{Host: gone, Report: r, State: state, Gone: true})
 		}
@@ -90,7 +97,7 @@ func (v *View) failedToLoad(r Report) bool {
 func (an *Announcement) stateOf(r Report) State {
 	r = r.Checked()
 	switch {
-	case an.ID == "" || r.Announcement != an.ID || r.Release != an.Release:
+	case an.ID == "" || r.Announcement != an.ID || r.Release != an.Release || r.Held:
 		return Missing
 	case r.Status == job.Deployed:
 		return Updated

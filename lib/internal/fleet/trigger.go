@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -20,6 +21,18 @@ func TriggerOf(rec *job.Record) job.Event {
 		return *rec.Event
 	}
 	return job.Event{Source: job.Stdin}
+}
+
+// RuleOf returns the rollout under which a job's hosts take turns, or nil. In a restart they always do.
+func RuleOf(rec *job.Record) *job.Rollout {
+	switch m := rec.Manifest; {
+	case m == nil:
+		return nil
+	case rec.Restart:
+		return cmp.Or(m.Rollout.WithoutCanaries(), job.DefaultRollout(m.App))
+	default:
+		return m.Rollout
+	}
 }
 
 func sameChannel(a, b job.Event) bool { return a.Source == b.Source && a.Name == b.Name }
@@ -66,14 +79,17 @@ func (an *Announcement) Expects(e job.Event) bool {
 	})
 }
 
-// IsRollback reports whether a job was announced as a rollback, by this announcement or a past one.
-func (an *Announcement) IsRollback(rec *job.Record) bool {
+// IdentityOf returns the announcement, this or a past one, that a job belongs to. It is empty if there is none.
+func (an *Announcement) IdentityOf(rec *job.Record) Identity {
 	if an.Concerns(rec) {
-		return an.Rollback
+		return an.Identity
 	}
-	return slices.ContainsFunc(an.Past, func(past Identity) bool {
-		return past.Rollback && past.Release == rec.Release && past.carriedBy(TriggerOf(rec), rec.Release)
-	})
+	for _, past := range an.Past {
+		if past.Release == rec.Release && past.carriedBy(TriggerOf(rec), rec.Release) {
+			return past
+		}
+	}
+	return Identity{}
 }
 
 // Supersedes reports whether a job belongs to a past announcement.

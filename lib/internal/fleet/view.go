@@ -13,6 +13,8 @@ type View struct {
 	Announcement *Announcement // nil if there has been none
 	Leader       string        // the lease of the waiter that grants slots, or ""
 	Reports      map[string]Report
+	Orders       Orders
+	Once         OnceRuns
 	Population   Population
 	Hosts        []Host
 	// Vanished are the hosts that this rollout has updated, and whose instance has since left
@@ -30,9 +32,12 @@ type Neighbour struct {
 	View
 }
 
-// Activity is a number that changes whenever a host reports, for this app or a neighbour.
+// Activity is a number that changes whenever a host reports or a bake ends, for this app or a neighbour.
 func (v *View) Activity() uint64 {
 	var sum uint64
+	if an := v.Announcement; an != nil && !an.Passed.IsZero() {
+		sum = uint64(an.Passed.UnixNano())
+	}
 	for _, r := range v.Reports {
 		sum += uint64(r.Time.UnixNano())
 	}
@@ -45,8 +50,8 @@ func (v *View) Activity() uint64 {
 // LastProgress is when a host last reported or the bake ended, by the clock of whichever host that was.
 func (v *View) LastProgress() time.Time {
 	var times []time.Time
-	if an := v.Announcement; an != nil && an.Baked && an.Rollout != nil {
-		times = append(times, an.BakeStart.Add(time.Duration(an.Rollout.Bake)))
+	if an := v.Announcement; an != nil {
+		times = append(times, an.Passed)
 	}
 	for _, r := range v.Reports {
 		times = append(times, r.Time)

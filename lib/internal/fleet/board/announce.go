@@ -1,10 +1,12 @@
 package board
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -38,34 +40,58 @@ func readAnnouncement(entry fleet.Entry) (*fleet.Announcement, error) {
 // Announce makes next the current announcement. If a key carries it, url is written there in
 // the same transaction. So of two that race, the one whose URL stays in the key is the current
 // one, and a write that is refused disturbs no rollout.
-func (a App) Announce(ctx context.Context, next *fleet.Announcement, url string) error {
+//
+// With paused, no host deploys it until it is approved. While the app is frozen,
+// all but a rollback or a restart gets a fleet.FrozenError.
+func (a App) Announce(ctx context.Context, next *fleet.Announcement, url string, paused bool) error {
 	var also []fleet.Op
 	if key := next.Key(); key != "" {
-		next.Keyed, also = true, []fleet.Op{keyWrite(key, url, next.Rollback)}
+		next.Keyed, also = true, []fleet.Op{keyWrite(key, job.Payload(url, paused), next.Identity)}
 	}
 	return untilNoConflict(ctx, func() error {
 		current, err := a.Announcement(ctx)
 		if err != nil {
 			return err
 		}
-		return a.replace(ctx, current, next, also...)
+		next.ID = newID()
+		guard, err := a.ordersFor(ctx, current, next, paused)
+		if err != nil {
+			return err
+		}
+		return a.replace(ctx, current, next, append(also, guard)...)
 	})
+}
+
+// ordersFor returns the operation that stores an announcement's pause, and that fails if a freeze comes first.
+func (a App) ordersFor(ctx context.Context, current, next *fleet.Announcement, paused bool) (fleet.Op, error) {
+	orders, err := a.Orders(ctx)
+	if freeze := orders.Frozen(time.Now()); freeze != nil && !next.Rollback && !next.Restart {
+		return fleet.Op{}, fleet.FrozenError{App: a.Name, Order: *freeze}
+	}
+	if !paused {
+		return a.ordersUnchanged(orders), err
+	}
+	orders.Paused = slices.DeleteFunc(orders.Paused, func(id string) bool { return current == nil || id != current.ID })
+	orders.Paused = append(orders.Paused, next.ID)
+	return a.ordersWrite(orders), err
 }
 
 // WriteKey puts the URL of a manifest that has no app in the key that hosts watch.
 func WriteKey(ctx context.Context, board fleet.Board, key, url string) error {
-	return board.Write(ctx, "write the key "+key, keyWrite(key, url, false))
+	return board.Write(ctx, "write the key "+key, keyWrite(key, url, fleet.Identity{}))
 }
 
 // keyWrite sets random flags, since writing the same value again would wake no watch.
-func keyWrite(key, url string, rollback bool) fleet.Op {
+func keyWrite(key, payload string, of fleet.Identity) fleet.Op {
 	var random [4]byte
 	_, _ = rand.Read(random[:]) // never fails
 	flags := max(uint64(binary.BigEndian.Uint32(random[:])), 1)
-	if rollback {
+	if of.Restart {
+		flags |= job.RestartFlags
+	} else if of.Rollback {
 		flags |= job.RollbackFlags
 	}
-	return fleet.Op{Verb: fleet.Set, Key: key, Value: []byte(url), Flags: flags}
+	return fleet.Op{Verb: fleet.Set, Key: key, Value: []byte(payload), Flags: flags}
 }
 
 // replace puts next in the place of current, which may be nil, unless that has changed.
@@ -74,7 +100,7 @@ func (a App) replace(ctx context.Context, current, next *fleet.Announcement, als
 	if err != nil {
 		return err
 	}
-	next.ID, next.Time, next.ManifestURL = newID(), time.Now().UTC(), redact.URL(next.ManifestURL)
+	next.ID, next.Time, next.ManifestURL = cmp.Or(next.ID, newID()), time.Now().UTC(), redact.URL(next.ManifestURL)
 	next.Dead, next.Past = dead, nil
 
 	// The key is deleted and made anew, so that its Created says when this announcement was made.

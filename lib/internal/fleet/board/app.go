@@ -2,8 +2,11 @@
 //
 //	stretcher/v1/APP/control/announcement   the release that all should have
 //	stretcher/v1/APP/control/leader         locked by the waiter that grants slots
+//	stretcher/v1/APP/control/orders         the freeze, the holds and the pause
+//	stretcher/v1/APP/control/once           the runs of once hooks
 //	stretcher/v1/APP/hosts/NODE             each host's report
 //	stretcher/v1/APP/completed              the proven releases
+//	stretcher/v1/APP/log                    who did what
 //	stretcher/v1/-services/SERVICE          the apps that roll out over one service
 package board
 
@@ -22,6 +25,8 @@ const (
 	controlPrefix   = "control/"
 	announcementKey = controlPrefix + "announcement"
 	leaderKey       = controlPrefix + "leader"
+	ordersKey       = controlPrefix + "orders"
+	onceKey         = controlPrefix + "once"
 	reportPrefix    = "hosts/"
 	provenKey       = "completed"
 )
@@ -41,7 +46,7 @@ func On(cluster fleet.Cluster, name string) App {
 func (a App) key(name string) string { return Prefix + a.Name + "/" + name }
 
 type document interface {
-	fleet.Announcement | fleet.Report | provenList | serviceKey
+	fleet.Announcement | fleet.Report | fleet.Orders | fleet.OnceRuns | fleet.Log | provenList | serviceKey
 }
 
 func encode[T document](doc T) []byte {

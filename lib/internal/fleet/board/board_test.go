@@ -39,7 +39,7 @@ func urlOf(release string) string { return "file:///" + release + ".yml" }
 func (f fixture) push(release string) (*fleet.Announcement, *job.Record) {
 	an := &fleet.Announcement{ManifestURL: urlOf(release)}
 	an.Release, an.Triggers = release, []job.Event{{Source: job.ConsulKey, Name: key}}
-	f.must(f.Announce(f.Context(), an, an.ManifestURL))
+	f.must(f.Announce(f.Context(), an, an.ManifestURL, false))
 	return an, f.watched(release)
 }
 

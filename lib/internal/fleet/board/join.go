@@ -3,7 +3,6 @@ package board
 import (
 	"context"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/pause"
@@ -56,8 +55,8 @@ func (a App) isNewDespiteIndex(ctx context.Context, current *fleet.Announcement,
 		return false
 	}
 	entry, err := a.Board.Get(ctx, trigger.Name)
-	return err == nil && strconv.FormatUint(entry.Version, 10) == trigger.ID &&
-		strings.TrimSpace(string(entry.Value)) == rec.ManifestURL
+	url, _ := job.ParsePayload(string(entry.Value))
+	return err == nil && strconv.FormatUint(entry.Version, 10) == trigger.ID && url == rec.ManifestURL
 }
 
 // place deals with a trigger that no announcement lists. Unless the job is
@@ -83,8 +82,8 @@ func (a App) place(
 func announcementFor(rec *job.Record) *fleet.Announcement {
 	triggers := []job.Event{fleet.TriggerOf(rec)}
 	return &fleet.Announcement{
-		Identity:    fleet.Identity{Release: rec.Release, Triggers: triggers, Rollback: rec.Rollback},
+		Identity:    fleet.Identity{Release: rec.Release, Triggers: triggers, Rollback: rec.Rollback, Restart: rec.Restart},
 		ManifestURL: rec.ManifestURL,
-		Rollout:     rec.Manifest.Rollout,
+		Rollout:     fleet.RuleOf(rec),
 	}
 }

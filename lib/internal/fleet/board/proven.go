@@ -77,7 +77,7 @@ func (a App) retire(ctx context.Context, current, next *fleet.Announcement) flee
 	if err != nil || v.Announcement == nil || v.Announcement.ID != current.ID {
 		return past
 	}
-	past.Doubt = v.Doubt(time.Now())
+	past.Doubt, past.Ended = v.Doubt(time.Now()), v.Outcome("").Verdict
 	switch {
 	case current.Rollback, past.Doubt == "" && !next.Rollback && !next.Resume:
 		_ = a.addProven(ctx, current, current.Time) // an announcement does not fail for it

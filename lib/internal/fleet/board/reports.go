@@ -49,17 +49,15 @@ func (a App) PutReportUnder(ctx context.Context, node string, r fleet.Report, an
 // a new version, so that any grant fails which was decided on a view without that slot.
 func (a App) Reclaim(ctx context.Context, v *View, node string, r fleet.Report) error {
 	ops := append(a.fenceNeighbours(v), a.reportWrite(node, r))
-	if an := v.Announcement; an != nil {
-		ops = append(ops, fleet.Op{
-			Verb: fleet.SetIf, Key: a.key(announcementKey), Version: an.Version, Value: encode(*an), Flags: an.Version,
-		})
+	if v.Announcement != nil {
+		ops = append(ops, a.touch(v.Announcement))
 	}
 	return a.Board.Write(ctx, "take back the slot", ops...)
 }
 
 func (a App) reportWrite(node string, r fleet.Report) fleet.Op {
 	r = r.Checked() // also for a 1.0.0 reader, which does not look at what is live
-	r.Time, r.Error = time.Now().UTC(), shorten(r.Error)
+	r.Time, r.Error, r.Protocol = time.Now().UTC(), shorten(r.Error), fleet.Protocol
 	if r.Unloaded != nil {
 		r.Unloaded = &fleet.Unloaded{Trigger: r.Unloaded.Trigger, Error: shorten(r.Unloaded.Error)}
 	}

@@ -41,6 +41,7 @@ func (a App) View(ctx context.Context, override fleet.Population) (*View, error)
 		return nil, err
 	}
 	v.Hosts = v.Population.Hosts(instances)
+	v.DropForgotten()
 	v.watch(func(ctx context.Context) error { return a.Registry.AwaitInstances(ctx, v.Population, version) })
 	return v, a.findVanished(ctx, v)
 }
@@ -51,10 +52,13 @@ func (a App) Hosts(ctx context.Context, p fleet.Population) ([]fleet.Host, error
 	return p.Hosts(instances), err
 }
 
-// Glance adds the announcement and the leader to one host's report. What the other
+// Control reads all but the reports and the hosts.
+func (a App) Control(ctx context.Context) (*View, error) { return a.readKeys(ctx, controlPrefix) }
+
+// Glance adds what Control reads to one host's report. What the other
 // hosts do does not end a Wait on it, so a thousand waiters cost next to nothing.
 func (a App) Glance(ctx context.Context, node string, own fleet.Report) (*View, error) {
-	v, err := a.readKeys(ctx, controlPrefix)
+	v, err := a.Control(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +89,13 @@ func (a App) readKeys(ctx context.Context, prefix string) (*View, error) {
 			v.Leader = entry.Lease
 		case name == announcementKey:
 			v.Announcement, err = readAnnouncement(entry)
+		case name == ordersKey:
+			v.Orders, err = readOrders(entry)
+		case name == onceKey:
+			v.Once, err = readOnce(entry)
+		}
+		if err != nil {
+			return v, err
 		}
 	}
 	if v.Announcement == nil { // a list hides what the token may not read, but reading one key says so

@@ -35,7 +35,7 @@ func ReadIntent(ctx context.Context, cluster fleet.Cluster, rec *job.Record, emp
 	if err != nil {
 		return Intent{}, err
 	}
-	intent := Intent{Rollback: an != nil && an.IsRollback(rec)}
+	intent := Intent{Rollback: an != nil && an.IdentityOf(rec).Rollback}
 	if an != nil && an.Release == rec.Release && !fleet.Identified(fleet.TriggerOf(rec)) {
 		intent.Announcement = &job.Announcement{App: app.Name, ID: an.ID}
 	}

@@ -49,7 +49,7 @@ func BenchmarkThousandHosts(b *testing.B) {
 	trigger := job.Event{Source: job.ConsulKey, Name: "deploy/many", ID: "1"}
 	identity := fleet.Identity{Release: manyRelease, Triggers: []job.Event{trigger}}
 	announcement := &fleet.Announcement{Identity: identity, Rollout: rule}
-	if err := app.Announce(ctx, announcement, "file:///many.yml"); err != nil {
+	if err := app.Announce(ctx, announcement, "file:///many.yml", false); err != nil {
 		b.Fatal(err)
 	}
 	requests.Store(0)

@@ -101,7 +101,7 @@ func (s *simulation) announce(a *app, r *release, what string, next fleet.Announ
 	}
 	next.Release, next.ManifestURL, next.Rollout, next.Triggers = r.id, r.url(), s.rule, []job.Event{event}
 	s.step("operator", what, func() {
-		s.must(app.Announce(ctx, &next, r.url()))
+		s.must(app.Announce(ctx, &next, r.url(), false))
 		if s.byEvent {
 			event.ID = fmt.Sprint("event-", len(a.triggers))
 			s.must(app.Update(ctx, next.ID, func(an *fleet.Announcement) { an.FillIn(event) }))

@@ -142,7 +142,7 @@ func readKeys(keys []item) (Trigger, error) {
 	}
 	t, err := withEncoded(e, "the key's value", keys[0].Value)
 	flags, _ := keys[0].Flags.Int64()
-	t.Rollback = flags>>32 == job.RollbackFlags>>32
+	t.Rollback, t.Restart = flags>>32 == job.RollbackFlags>>32, flags>>32 == job.RestartFlags>>32
 	return t, err
 }
 

@@ -23,6 +23,8 @@ type Trigger struct {
 	Older int // events in the same list that were passed over
 
 	Rollback bool // the key's flags mark it as one
+	Restart  bool // likewise
+	Paused   bool // the payload marks it so
 }
 
 // Read recognises Serf's input by the variables that Serf sets, and any other by its shape.
@@ -73,7 +75,8 @@ var (
 
 // withPayload reads the one URL in payload. what names the payload in messages.
 func withPayload(e *job.Event, what string, payload []byte) (Trigger, error) {
-	t, text := Trigger{Event: e}, plainText(payload)
+	text, paused := job.ParsePayload(plainText(payload))
+	t := Trigger{Event: e, Paused: paused}
 	switch {
 	case text == "":
 		t.Skip = what + " is empty"

@@ -1,0 +1,4 @@
+package fleet
+
+// Log says who did what to an app.
+type Log struct{}

@@ -103,10 +103,10 @@ func (d *deploy) conclude(signalled context.Context, metricsFile string) {
 		return
 	}
 	line := verdict(rec, d.result)
-	if metricsFile != "" && !d.intent.dryRun {
+	if metricsFile != "" && !d.intent.dryRun && !d.restarts {
 		d.log.Warn(writeMetrics(metricsFile, rec, d.started))
 	}
-	if rec.Manifest != nil && !d.intent.dryRun {
+	if rec.Manifest != nil && !d.intent.dryRun && (!d.restarts || rec.Error != nil) { // a restart is no deploy to announce
 		ctx, cancel := outlast(signalled, d.grace)
 		defer cancel()
 		d.hooks.notify(ctx, d.release(), rec.Status, line)

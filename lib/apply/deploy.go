@@ -33,6 +33,7 @@ type result struct {
 	differs    bool      // a dry run has found dest to differ
 	hadRelease bool      // the job was skipped because the host already runs its release
 	retry      bool      // the trigger would get this host a release if it came again
+	restarts   bool      // the job only runs the hooks of the live release
 	saved      bool      // the history has all of this
 }
 
@@ -95,7 +96,10 @@ func (d *deploy) begin(ctx context.Context) error {
 	if handled != nil && handled.Release == d.rec.Release {
 		d.fleet.replayed(ctx, handled.Status)
 	}
-	return err
+	if err != nil || d.rec.Status != job.Pending {
+		return err
+	}
+	return d.chooseRestart()
 }
 
 // install is the deploy itself. All that can fail early comes before the pre hooks.
@@ -198,14 +202,14 @@ func (d *deploy) runPre(ctx, signalled context.Context) error {
 	stopped := err != nil && (ctx.Err() != nil || sharedSignal(signalled, err))
 	// On an empty dest, post would start the service on nothing, or on what pre has begun to make.
 	if stopped && hadFiles && d.dest.HasFiles() {
-		d.restart(signalled)
+		d.reviveService(signalled)
 	}
 	return err
 }
 
-// restart runs post over the old files when a signal has ended a deploy before
+// reviveService runs post over the old files when a signal has ended a deploy before
 // its commit, since pre may have stopped the service.
-func (d *deploy) restart(signalled context.Context) {
+func (d *deploy) reviveService(signalled context.Context) {
 	post, old := d.rec.Manifest.Commands.Post, d.release()
 	old.dir = d.dest.Live().Path
 	if len(post) > 0 {
@@ -219,6 +223,10 @@ func (d *deploy) restart(signalled context.Context) {
 }
 
 func (d *deploy) commit() error {
+	if d.restarts {
+		d.rec.Result = new(job.Result)
+		return nil
+	}
 	if err := d.memory.protect(d.dest.Protects(), d.started); err != nil { // if staging had to wait for pre
 		return err
 	}

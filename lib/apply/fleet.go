@@ -23,7 +23,7 @@ type fleetLink struct {
 func newFleetLink(d *deploy, leaseTTL time.Duration) *fleetLink {
 	app := appOf(d.rec)
 	participant := &rollout.Participant{
-		App: app, Log: d.log, Record: d.rec, LeaseTTL: leaseTTL, Live: d.live,
+		App: app, Log: d.log, Record: d.rec, LeaseTTL: leaseTTL, Live: d.live, Plan: d.plan,
 		Connect: func() (fleet.Cluster, error) { return consul.Connect() },
 		Yield: func() error {
 			if !d.locks.rollingBackByHand(app) {
@@ -43,6 +43,9 @@ func asStop(err error) (rollout.Stop, bool) { return errors.AsType[rollout.Stop]
 
 // join enters the job's announcement, if it has one.
 func (f *fleetLink) join(ctx context.Context, runs func(context.Context, bool) bool) error {
+	if f.rec.Paused && f.rec.Manifest.App == "" {
+		return rollout.ErrNoPause
+	}
 	if !f.intent.announced() || f.rec.Manifest.App == "" {
 		return nil
 	}

@@ -169,7 +169,7 @@ func (m *memory) save(r result, app string, started time.Time) (stored bool) {
 	}
 	hadBegun := m.history.Begun != nil
 	m.history.Begun, stored = nil, true
-	if m.dest() != "" && m.rec.Reason == "" {
+	if m.dest() != "" && m.rec.Reason == "" && !r.restarts {
 		m.addToHistory(r, app, started, seconds)
 		if r.progress == committed {
 			m.log.Warn(m.pinArchives())

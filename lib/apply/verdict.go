@@ -17,6 +17,10 @@ func verdict(rec *job.Record, r result) string {
 		dest = rec.Manifest.Dest
 	}
 	switch counts := rec.Result; {
+	case r.restarts && rec.Status == job.Deployed:
+		return fmt.Sprintf("restarted %s in %.1fs", subject, counts.Seconds)
+	case r.restarts:
+		return "the restart of " + subject + " failed; no file was changed"
 	case rec.Status == job.Deployed && dest == "":
 		return fmt.Sprintf("ran the commands of %s in %.1fs", subject, counts.Seconds)
 	case rec.Status == job.Deployed:

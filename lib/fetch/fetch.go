@@ -80,7 +80,8 @@ func newFetcher(p cli.Process, options Options, log *logging.Logger) (*fetcher, 
 // fetch fills in rec. The manifest goes in last: a record that fails here must run no hook.
 func (f *fetcher) fetch(ctx context.Context, rec *job.Record) error {
 	request, err := f.readTrigger(ctx)
-	rec.Event, rec.ManifestURL, rec.Rollback, rec.App = request.Event, request.URL, request.Rollback, f.app
+	rec.Event, rec.ManifestURL, rec.App = request.Event, request.URL, f.app
+	rec.Rollback, rec.Restart, rec.Paused = request.Rollback, request.Restart, request.Paused
 	if err != nil {
 		return err
 	}

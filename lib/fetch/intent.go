@@ -36,6 +36,7 @@ func (f *fetcher) readIntent(ctx context.Context, rec *job.Record, m *job.Manife
 	asked.Manifest = m
 	intent, _ := rollout.ReadIntent(limited, client, &asked, dest.Empty(m))
 	rec.Rollback, rec.Announcement = rec.Rollback || intent.Rollback, intent.Announcement
+	rec.Restart = rec.Restart || intent.Restart
 
 	// The host's own history may not know the newer release, as when the host joined after it.
 	if newer, _ := f.newestWithFiles(ctx, intent.Newer); newer != nil {
@@ -109,6 +110,10 @@ func (f *fetcher) standIn(rec *job.Record, asked *job.Manifest, other *loaded, i
 	case intent.Halted:
 		f.log.Warnf("release %s is halted, so this empty host takes %s, the last that completed",
 			rec.Release, other.Release)
+	case rec.Paused:
+		f.log.Warnf("release %s is paused, so this new host first takes %s, the last that was proven",
+			rec.Release, other.Release)
+		rec.Again = job.AgainLater
 	default:
 		f.log.Warnf("release %s is with its canaries, so this new host first takes %s, the last that was proven",
 			rec.Release, other.Release)
@@ -116,4 +121,5 @@ func (f *fetcher) standIn(rec *job.Record, asked *job.Manifest, other *loaded, i
 	}
 	rec.InsteadOf, rec.Release, rec.ManifestURL = rec.Release, other.Release, other.ManifestURL
 	rec.ArchiveID = manifest.VaryingArchive(other.text, other.manifest)
+	rec.Paused, rec.Restart = false, false
 }

@@ -149,7 +149,7 @@ func (v *View) tooManyFailures() string {
 		h, listed := hosts[node]
 		baking := !v.Announcement.Baked && (r.Canary && !r.Slot && r.Status == job.Deployed || v.isCanaryAgain(r))
 		switch {
-		case !v.isCurrent(r):
+		case !v.isCurrent(r), v.Orders.IsHeld(node) && !r.Admitted && !r.Crashed:
 		case r.Crashed, r.Lost() && !r.Excused:
 			failures = append(failures, node+" died while deploying")
 		case r.Excused:

@@ -49,6 +49,7 @@ type Report struct {
 
 	Protocol int    `json:"protocol,omitempty"` // 0 from a 1.0.0 host
 	Held     bool   `json:"held,omitempty"`     // it passed the announcement over because it was held
+	Tried    bool   `json:"tried,omitempty"`    // its deploy has got as far as a hook or the commit
 	Plan     *Plan  `json:"plan,omitempty"`     // while it is staged
 	Output   string `json:"output,omitempty"`   // the last lines of the hook that failed
 
@@ -108,6 +109,9 @@ func (r Report) Checked() Report {
 
 // Failed reports whether the deploy has failed, even if a rollback is still going on.
 func (r Report) Failed() bool { return r.Status == job.Failed || r.Status == job.RolledBack }
+
+// IsFinal reports whether the host has dealt with the announcement: it has the release, or has tried to deploy it.
+func (r Report) IsFinal() bool { return r.Phase == Done && (r.Tried || r.Status == job.Deployed) }
 
 // Lost reports whether the host died while it was using its slot.
 func (r Report) Lost() bool { return r.UsesSlot() && r.Lease == "" && !r.Failed() }

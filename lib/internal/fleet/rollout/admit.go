@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/pause"
-	"github.com/stretcher/stretcher/lib/internal/fleet"
 )
 
 // Step is the disruptive step that a host is about to take.
@@ -23,20 +22,33 @@ const (
 // slot, is drained, and has just confirmed that the slot still holds. recheck is called after
 // every wait and before that confirmation, to catch up with what has happened on the host.
 func (p *Participant) Admit(ctx context.Context, first Step, recheck func() error) error {
-	if p.rule == nil {
-		p.Phase(fleet.Deploying)
-		return nil
+	if p.Record.InsteadOf != "" && p.App != "" {
+		return p.checkHold(ctx)
+	}
+	if p.rule == nil && !p.paused {
+		return p.noteHold(p.goWithoutSlot(ctx))
 	}
 	ctx, stop := untilYield(ctx, p.Yield)
 	defer stop()
-	if len(p.service.instances) == 0 {
+	return p.noteHold(p.awaitTurn(ctx, first, recheck))
+}
+
+func (p *Participant) awaitTurn(ctx context.Context, first Step, recheck func() error) error {
+	if p.paused {
+		if err := p.awaitApproval(ctx); err != nil {
+			return err
+		}
+		if err := recheck(); err != nil {
+			return err
+		}
+	}
+	if p.rule != nil && len(p.service.instances) == 0 {
 		if err := p.newQueue().awaitProof(ctx, p.service, recheck); err != nil {
 			return err
 		}
 	}
-	if len(p.service.instances) == 0 {
-		p.Phase(fleet.Deploying)
-		return nil
+	if p.rule == nil || len(p.service.instances) == 0 {
+		return p.goWithoutSlot(ctx)
 	}
 	p.slot = &slot{queue: p.newQueue(), service: p.service}
 	return p.slot.admit(ctx, first, recheck)

@@ -18,6 +18,7 @@ const bootWindow = time.Minute
 type entry struct {
 	id      string              // of the job's announcement
 	current *fleet.Announcement // which may be a newer one
+	control *board.View         // the orders, read after it
 	before  fleet.Report        // of the last run on this host
 	rec     *job.Record
 	host    Host
@@ -26,12 +27,24 @@ type entry struct {
 
 func (e entry) isCurrent() bool { return e.current != nil && e.current.ID == e.id }
 
+// isPaused reports whether the job's announcement waits for an approval, or was replaced while it did.
+func (e entry) isPaused() bool { return slices.Contains(e.control.Orders.Paused, e.id) }
+
+// isRecalledForOthers reports whether the announcement was sent again, after an approval or
+// the end of a hold, and this host has dealt with it.
+func (e entry) isRecalledForOthers() bool {
+	b := e.before
+	emptied := e.host.Empty && b.Status == job.Deployed
+	return e.isCurrent() && e.current.Recalled && b.Announcement == e.id && b.IsFinal() &&
+		!e.bare && !e.host.Forced && !emptied
+}
+
 // deliveredBefore reports whether this host has finished with the announcement, which has now come by
 // another way: by key and by event, or by a boot script beside a watch. A bare URL twice is no such case.
 func (e entry) deliveredBefore() bool {
 	b := e.before
 	switch {
-	case !e.isCurrent() || b.Announcement != e.id || b.Phase != fleet.Done:
+	case !e.isCurrent() || b.Announcement != e.id || b.Phase != fleet.Done || b.Held:
 		return false
 	case e.bare:
 		return !b.Bare && b.Status == job.Deployed && time.Since(b.Time) < bootWindow
@@ -68,7 +81,7 @@ func (e entry) hasRelease(ctx context.Context, exactly bool) bool {
 // stillServes reports whether a resumed rollout can leave this host alone. That
 // it once deployed the release is not enough: it must run it, and be healthy, now.
 func (e entry) stillServes(ctx context.Context, s *service) bool {
-	if e.host.Forced || !e.hasRelease(ctx, false) {
+	if e.host.Forced || e.current.Restart && !e.hasRestarted() || !e.hasRelease(ctx, false) {
 		return false
 	}
 	if len(s.instances) == 0 {
@@ -83,6 +96,13 @@ func (e entry) stillServes(ctx context.Context, s *service) bool {
 	return err == nil && !slices.ContainsFunc(local, fleet.Check.IsDrain)
 }
 
+// hasRestarted reports whether this host has had its turn in the restart that is being resumed.
+func (e entry) hasRestarted() bool {
+	past := e.current.Past
+	mine := e.before.Announcement == e.id || len(past) > 0 && e.before.Announcement == past[0].ID
+	return mine && e.before.Status == job.Deployed
+}
+
 // enter finds the job's announcement, and prepares this run's report.
 func (p *Participant) enter(ctx context.Context) (e entry, err error) {
 	e.rec, e.host = p.Record, p.host
@@ -95,7 +115,13 @@ func (p *Participant) enter(ctx context.Context) (e entry, err error) {
 	if err != nil {
 		return e, err
 	}
-	if !e.isCurrent() && e.before.Announcement == e.current.ID && p.Record.Manifest.Rollout != nil {
+	e.control, err = p.app.Control(ctx)
+	if err != nil {
+		return e, err
+	}
+	p.id = e.id
+	neverDeploys := fleet.RuleOf(p.Record) != nil || p.Record.Paused
+	if !e.isCurrent() && e.before.Announcement == e.current.ID && neverDeploys {
 		return e, nil // a superseded job leaves the report about the newer announcement standing
 	}
 

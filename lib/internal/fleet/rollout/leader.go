@@ -17,6 +17,7 @@ type leader struct {
 	lease string
 	done  bool
 	told  bool // about the token
+	moved bool // the key has another URL, while the fleet waits for an approval
 
 	activity uint64
 	progress time.Time // when a host last reported; zero before the first view
@@ -35,6 +36,9 @@ func (q *queue) lead(ctx context.Context, lease string) error {
 			return err
 		}
 	}
+	if l.moved {
+		return errKeyMovedOn
+	}
 	return nil
 }
 
@@ -47,7 +51,7 @@ func (l *leader) decide(ctx context.Context) error {
 		return err
 	}
 	own := v.Reports[l.node]
-	l.done = v.Leader != l.lease || own.Lease != l.lease || own.Slot || l.wanted(v.Announcement) != nil
+	l.done = v.Leader != l.lease || own.Lease != l.lease || own.Slot || l.wanted(&v.View) != nil
 	if l.done {
 		return nil
 	}
@@ -57,7 +61,10 @@ func (l *leader) decide(ctx context.Context) error {
 	l.noteProgress(v, d.Baking, now)
 
 	left := time.Duration(an.Rollout.Timeout) - now.Sub(l.progress)
-	if d.Baking {
+	manual := d.Baking && an.Rollout.Manual
+	if manual {
+		left = longPoll
+	} else if d.Baking {
 		left = time.Duration(an.Rollout.Bake) - l.bake.elapsed(now)
 	}
 	switch {
@@ -68,9 +75,12 @@ func (l *leader) decide(ctx context.Context) error {
 	case len(d.Grants) > 0:
 		return l.grant(ctx, v, d.Grants, now)
 	case d.Baking && left <= 0:
-		an.Baked = true
+		an = *v.AfterBake(now)
 	case d.Baking && an.BakeStart.IsZero():
 		an.BakeStart = now.UTC()
+	case manual && l.app.KeyMovedOn(ctx, v):
+		l.done, l.moved = true, true
+		return nil
 	case left <= 0:
 		an.Halted, an.Stalled = fmt.Sprintf("no progress for %s: %s", an.Rollout.Timeout, d.Waits[l.node]), true
 	default:

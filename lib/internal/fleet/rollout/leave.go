@@ -31,8 +31,9 @@ func (p *Participant) Leave(ctx context.Context, condition Condition, interrupte
 			r.Status, r.Error = p.Record.Status, p.Record.Reason
 		}
 		if p.Record.Error != nil {
-			r.Error = p.Record.Error.Message
+			r.Error, r.Output = p.Record.Error.Message, p.Record.Error.Output
 		}
+		r.Tried = condition != Untouched
 		r.Excused = r.Excused || interrupted && condition == Untouched
 		r.Admitted = r.Admitted && (condition != Untouched || r.Failed()) // a slot that was not used is no turn
 	})

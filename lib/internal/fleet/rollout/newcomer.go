@@ -17,12 +17,14 @@ import (
 type Intent struct {
 	// Rollback says that the release was announced as a rollback.
 	Rollback bool
+	// Restart says that it was announced for a restart.
+	Restart bool
 	// Announcement is the one that a bare URL belongs to, or nil. Other triggers name their own.
 	Announcement *job.Announcement
 	// Newer are the releases that were proven after the job's own, oldest first.
 	Newer []board.Proven
 	// StandIns are the releases that a new host can take, oldest first, if the
-	// job's own is halted or unproven, or has only commands.
+	// job's own is halted, paused or unproven, or has only commands.
 	StandIns []board.Proven
 	Outsider bool // the host is no instance, so whatever it holds is not serving
 	Halted   bool // the job's own release is halted, so it is not worth waiting for
@@ -31,23 +33,24 @@ type Intent struct {
 // ReadIntent asks the board about a job whose manifest has an app. empty says that the host has no release.
 func ReadIntent(ctx context.Context, cluster fleet.Cluster, rec *job.Record, empty bool) (Intent, error) {
 	app := board.On(cluster, rec.Manifest.App)
-	an, err := app.Announcement(ctx)
-	if err != nil {
+	control, err := app.Control(ctx)
+	if err != nil || control.Announcement == nil {
 		return Intent{}, err
 	}
-	intent := Intent{Rollback: an != nil && an.IdentityOf(rec).Rollback}
-	if an != nil && an.Release == rec.Release && !fleet.Identified(fleet.TriggerOf(rec)) {
+	an, bare := control.Announcement, !fleet.Identified(fleet.TriggerOf(rec))
+	own := an.IdentityOf(rec)
+	intent := Intent{Rollback: own.Rollback, Restart: own.Restart && !bare}
+	if an.Release == rec.Release && bare {
 		intent.Announcement = &job.Announcement{App: app.Name, ID: an.ID}
-	}
-	if an == nil {
-		return intent, nil
 	}
 	proven, err := app.Proven(ctx)
 	if at := slices.IndexFunc(proven, func(p board.Proven) bool { return p.Release == rec.Release }); at >= 0 {
 		intent.Newer = proven[at+1:]
 	}
 	rule, hasFiles := rec.Manifest.Rollout, rec.Manifest.Src != ""
-	if err != nil || hasFiles && (rule == nil || an.Supersedes(rec)) {
+	paused := own.ID == an.ID && control.StartsPaused()
+	mayWait := rule != nil || paused || own.ID == an.ID && an.Halted != ""
+	if err != nil || hasFiles && (!mayWait || an.Supersedes(rec)) {
 		return intent, err
 	}
 	s := &service{cluster: cluster, population: fleet.PopulationOf(app.Name, rule)}
@@ -59,7 +62,7 @@ func ReadIntent(ctx context.Context, cluster fleet.Cluster, rec *job.Record, emp
 	if err != nil || !isNew || !hasFiles {
 		return intent, err
 	}
-	unproven := rule.Canary > 0 // if this host is the first to hear of the release
+	unproven := rule != nil && rule.Canary > 0 // if this host is the first to hear of the release
 	if an.Concerns(rec) {
 		v, err := app.View(ctx, fleet.Population{})
 		if err != nil || v.Announcement == nil || v.Announcement.ID != an.ID {
@@ -67,12 +70,12 @@ func ReadIntent(ctx context.Context, cluster fleet.Cluster, rec *job.Record, emp
 		}
 		// A halt that no host has recorded can still pass, as when a holder that seems dead returns.
 		halted := v.Outcome("").Verdict == fleet.Halted
-		unproven, intent.Halted = halted || v.HoldsBackNewcomers(), halted && v.Announcement.Halted != ""
+		unproven, intent.Halted = halted || paused || v.HoldsBackNewcomers(), halted && v.Announcement.Halted != ""
 	}
 	if !unproven && !intent.Halted {
 		return intent, nil
 	}
-	if intent.Rollback {
+	if intent.Rollback && !paused {
 		intent.StandIns = []board.Proven{{Release: rec.Release, ManifestURL: rec.ManifestURL}}
 		return intent, nil
 	}
@@ -138,11 +141,11 @@ func (q *queue) awaitProof(ctx context.Context, s *service, recheck func() error
 		case !waited:
 			q.log.Infof("waiting for the canaries to prove the release")
 		}
-		if v.Activity() != activity {
+		if v.Activity() != activity || v.Outcome("").Verdict == fleet.Paused {
 			activity, since = v.Activity(), time.Now()
 		}
 		waited = true
-		v.Wait(ctx, min(patience-time.Since(since), longPoll))
+		v.Wait(ctx, min(patience/2, patience-time.Since(since), longPoll))
 		_ = pause.For(ctx, time.Duration(len(v.Hosts))*time.Millisecond) // a large fleet changes all the time
 	}
 	return fmt.Errorf("the canaries have made no progress for %s", patience)

@@ -34,11 +34,15 @@ type Participant struct {
 	Live func() fleet.Live
 	// Yield is asked now and then while the host waits for a slot. An error ends the wait.
 	Yield func() error
+	// Plan says what the staged release would change, or returns nil. It is asked only if the release is paused.
+	Plan func(context.Context) *fleet.Plan
 
 	app      board.App
 	reporter *reporter // nil unless there is a fleet to report to
 	service  *service
 	host     Host
+	id       string       // of the job's announcement
+	paused   bool         // it waited for an approval when the host joined
 	rule     *job.Rollout // nil outside a rollout
 	slot     *slot        // nil unless the host waits for one, or has one
 }
@@ -52,60 +56,82 @@ type Host struct {
 	Runs func(ctx context.Context, exactly bool) bool
 }
 
-// Join enters the announcement that the job belongs to. It fails only in a rollout, or with a Stop.
+// Join enters the announcement that the job belongs to. It fails only in a rollout, at a pause, or with a Stop.
 func (p *Participant) Join(ctx context.Context, host Host) error {
 	p.host = host
-	if p.App == "" {
+	pending, rule := p.Record.Status == job.Pending, fleet.RuleOf(p.Record)
+	switch {
+	case p.App == "":
 		return nil
-	}
-	if rule := p.Record.Manifest.Rollout; rule != nil && p.Record.Status == job.Pending {
-		return p.joinRollout(ctx, rule)
+	case pending && (rule != nil || p.Record.Paused):
+		return p.noteHold(p.joinOrFail(ctx, rule))
 	}
 	limited, cancel := context.WithTimeout(ctx, brief)
 	defer cancel()
 	e, err := p.enter(limited)
-	switch {
-	case err != nil:
+	if err != nil {
 		p.Log.Warnf("not reporting this deploy: %v", err)
-	case p.Record.Status != job.Pending:
-	case e.isRepeat(ctx):
-		return p.skipRepeat()
-	default:
-		p.Phase(fleet.Staging)
+	}
+	switch {
+	case pending && err == nil:
+		return p.noteHold(p.begin(ctx, e, nil))
+	case pending && errors.Is(err, fleet.ErrDenied): // a token that may not write can still read a hold
+		return p.checkHold(ctx)
 	}
 	return nil
 }
 
-func (p *Participant) joinRollout(ctx context.Context, rule *job.Rollout) error {
+// joinOrFail is for a job that must not deploy without the board's word. rule is nil outside a rollout.
+func (p *Participant) joinOrFail(ctx context.Context, rule *job.Rollout) error {
+	patience, action := joinPatience, "look for the approval of the paused release"
+	if rule != nil {
+		patience, action = min(patience, time.Duration(rule.Timeout)), "join the rollout"
+	}
 	var e entry
-	err := board.Persist(ctx, min(joinPatience, time.Duration(rule.Timeout)), func() (err error) {
+	err := board.Persist(ctx, patience, func() (err error) {
 		e, err = p.enter(ctx)
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("join the rollout: %w", err)
+		return fmt.Errorf("%s: %w", action, err)
+	}
+	return p.begin(ctx, e, rule)
+}
+
+// begin returns an error if the announcement asks nothing of this host, or nothing more.
+func (p *Participant) begin(ctx context.Context, e entry, rule *job.Rollout) error {
+	if rule == nil && e.isCurrent() && e.current.Restart && !e.bare {
+		rule = e.current.Rollout // st-fetch could not ask, but the hosts must take turns all the same
 	}
 	p.rule = rule
+	if err := p.checkGates(e); err != nil {
+		return err
+	}
 	switch {
-	case e.hadTurn():
+	case rule != nil && e.hadTurn(), e.isRecalledForOthers():
 		p.reporter = nil
 		reason := fmt.Sprintf("this host has had its turn in this rollout (%s)", e.before.Status)
 		return Stop{Status: job.Skipped, Reason: reason, Done: e.before.Status == job.Deployed}
 	case e.isRepeat(ctx):
 		return p.skipRepeat()
-	case e.isCurrent() && e.current.Rollout == nil:
+	case rule != nil && e.isCurrent() && e.current.Rollout == nil:
 		return errors.New("the announcement has no rollout, but the manifest here does; " +
 			"app and rollout must not depend on the host")
 	case e.isCurrent() && e.current.Resume && e.stillServes(ctx, p.service):
 		p.reporter.change(func(r *fleet.Report) { r.Status = job.Deployed })
-		const reason = "the rollout was resumed, and this host already has the release"
+		reason := "the rollout was resumed, and this host already has the release"
+		if e.current.Rollback {
+			reason = "this host already runs the release that the fleet goes back to"
+		}
 		return Stop{Status: job.Skipped, Reason: reason, Done: true}
 	}
-	if len(p.service.instances) == 0 {
-		p.reporter.change(func(r *fleet.Report) { r.Excused = true })
-	}
-	if err := (following{p.App, e.id, p.host.Empty}).check(e.current); err != nil {
-		return err
+	if rule != nil {
+		if len(p.service.instances) == 0 {
+			p.reporter.change(func(r *fleet.Report) { r.Excused = true })
+		}
+		if err := p.following().check(&e.control.View); err != nil {
+			return err
+		}
 	}
 	p.Phase(fleet.Staging)
 	return nil
@@ -135,6 +161,8 @@ func (p *Participant) Committed() { p.Phase(fleet.Deploying) }
 
 // Failing reports a failure at once, so that no more hosts start while this one rolls back.
 func (p *Participant) Failing() {
-	p.reporter.change(func(r *fleet.Report) { r.Status, r.Error = job.Failed, p.Record.Error.Message })
+	p.reporter.change(func(r *fleet.Report) {
+		r.Status, r.Error, r.Output = job.Failed, p.Record.Error.Message, p.Record.Error.Output
+	})
 	p.Phase(fleet.RollingBack)
 }

@@ -19,7 +19,7 @@ type queue struct {
 	*reporter
 	rule       *job.Rollout
 	population fleet.Population
-	wanted     func(current *fleet.Announcement) error // fails once there is no reason to wait
+	wanted     func(*fleet.View) error // fails once there is no reason to wait
 
 	fleetSize int
 	since     time.Time // when the host began to wait; zero before that
@@ -30,10 +30,9 @@ type queue struct {
 }
 
 func (p *Participant) newQueue() *queue {
-	id := p.reporter.current().Announcement
 	return &queue{
 		reporter: p.reporter, rule: p.rule, population: p.service.population,
-		wanted: following{p.App, id, p.host.Empty}.check,
+		wanted: p.following().check,
 	}
 }
 
@@ -107,7 +106,7 @@ func (q *queue) isFresh(readAt time.Time) bool { return time.Since(readAt) < q.t
 
 // stillRuns returns an error if the rollout is superseded or halted. It records a halt that no one has yet.
 func (q *queue) stillRuns(ctx context.Context, v *board.View) error {
-	if err := q.wanted(v.Announcement); err != nil {
+	if err := q.wanted(&v.View); err != nil {
 		return err
 	}
 	halted := *v.Announcement
@@ -116,7 +115,7 @@ func (q *queue) stillRuns(ctx context.Context, v *board.View) error {
 		return nil
 	}
 	q.log.Warn(q.app.Halt(ctx, halted.ID, halted.Halted, false))
-	return q.wanted(&halted)
+	return q.wanted(&fleet.View{Announcement: &halted})
 }
 
 // step acts on what concerns this host, or waits for that to change. It returns a lease once it has a grant.
@@ -151,7 +150,7 @@ func (q *queue) follow(ctx context.Context, own fleet.Report) error {
 		return err
 	})
 	if err == nil {
-		err = q.wanted(v.Announcement)
+		err = q.wanted(&v.View)
 	}
 	if err != nil {
 		return err

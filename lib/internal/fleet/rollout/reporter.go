@@ -19,6 +19,7 @@ type reporter struct {
 	ttl  time.Duration
 
 	muted        bool               // a progress report has failed, so no more are tried
+	silent       bool               // and not because it was denied
 	stopRenewing context.CancelFunc // nil until the report needs a lease
 
 	// busy guards report, and is held during a request. It is a channel
@@ -65,7 +66,7 @@ func (r *reporter) progress(phase fleet.Phase) {
 	ctx, cancel := context.WithTimeout(context.Background(), brief)
 	defer cancel()
 	err := r.put(ctx)
-	r.muted = err != nil
+	r.muted, r.silent = err != nil, err != nil && !errors.Is(err, fleet.ErrDenied)
 	r.log.Warn(err)
 }
 

@@ -87,7 +87,7 @@ func (s *slot) confirm(ctx context.Context, phase fleet.Phase, committing bool) 
 	for {
 		v, readAt, err := s.view(ctx)
 		if err == nil {
-			err = s.wanted(v.Announcement)
+			err = s.wanted(&v.View)
 		}
 		if err != nil {
 			return err

@@ -23,6 +23,9 @@ type HookOptions struct {
 	Dir     string   `json:"dir,omitempty"`     // absolute, or relative to the release
 	User    string   `json:"user,omitempty"`    // USER or USER:GROUP, each a name or a number
 	Timeout Duration `json:"timeout,omitempty"` // replaces Commands.Timeout
+
+	Once         bool `json:"once,omitempty"`         // one host runs it for the whole fleet
+	Irreversible bool `json:"irreversible,omitempty"` // once it has started, the fleet is not rolled back past it
 }
 
 // HasOptions reports whether the hook is more than a command.

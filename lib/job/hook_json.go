@@ -11,12 +11,15 @@ type commandsJSON struct {
 	Rollback []Hook            `json:"rollback,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
 	Timeout  Duration          `json:"timeout,omitempty"`
+
+	ReportLines int `json:"report_lines,omitempty"`
 }
 
 func (c Commands) asJSON() *commandsJSON {
 	return &commandsJSON{
 		Pre: c.Hooks(PreHooks), Post: c.Hooks(PostHooks), Success: c.Hooks(SuccessHooks),
 		Failure: c.Hooks(FailureHooks), Rollback: c.Hooks(RollbackHooks), Env: c.Env, Timeout: c.Timeout,
+		ReportLines: c.ReportLines,
 	}
 }
 
@@ -34,7 +37,7 @@ func (c *Commands) UnmarshalJSON(data []byte) error {
 	c.SetHooks(SuccessHooks, j.Success)
 	c.SetHooks(FailureHooks, j.Failure)
 	c.SetHooks(RollbackHooks, j.Rollback)
-	c.Env, c.Timeout = j.Env, j.Timeout
+	c.Env, c.Timeout, c.ReportLines = j.Env, j.Timeout, j.ReportLines
 	return nil
 }
 

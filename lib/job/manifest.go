@@ -78,6 +78,9 @@ type Commands struct {
 	Env      map[string]string `json:"env,omitempty"`
 	Timeout  Duration          `json:"timeout,omitempty"`
 
+	// ReportLines is how many of the last lines of a failed hook's output go into Error.Output.
+	ReportLines int `json:"report_lines,omitempty"`
+
 	withOptions map[HookList][]Hook // the lists that have a hook with options, as they were set
 }
 

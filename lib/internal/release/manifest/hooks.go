@@ -21,6 +21,9 @@ func (d *document) hookKeys(h *job.Hook) keys {
 		"dir":     d.required(&h.Dir),
 		"user":    d.required(&h.User),
 		"timeout": d.duration(&h.Timeout),
+
+		"once":         d.guard(&h.Once),
+		"irreversible": d.guard(&h.Irreversible),
 	}
 }
 
@@ -124,6 +127,16 @@ func (d *document) required(into *string) setter {
 	}
 }
 
+// guard decodes a boolean that may not be empty. Otherwise an empty variable in a template would turn it off.
+func (d *document) guard(into *bool) setter {
+	return func(key string, n *yaml.Node) error {
+		if err := d.required(new(string))(key, n); err != nil {
+			return err
+		}
+		return d.boolean(into)(key, n)
+	}
+}
+
 var userAndGroup = regexp.MustCompile(`^[^:\s\pC$][^:\s\pC]*(:[^:\pC]+)?$`)
 
 // checkHookOptions names an option that no host could follow. The fault is "" if there is none.
@@ -154,6 +167,24 @@ func checkHook(m *job.Manifest, key string, h job.Hook) error {
 	if h.Dir != "" && !path.IsAbs(h.Dir) && m.Src == "" {
 		return invalid(key, "a hook's dir is relative to the release, and without src there is none",
 			"give an absolute path")
+	}
+	return checkFleetOptions(m, key, h.HookOptions)
+}
+
+// checkFleetOptions checks once and irreversible, which are kept in Consul under the app's name.
+func checkFleetOptions(m *job.Manifest, key string, o job.HookOptions) error {
+	option := "irreversible"
+	if o.Once {
+		option = "once"
+	}
+	switch {
+	case !o.Once && !o.Irreversible:
+	case key != "commands.pre" && key != "commands.post":
+		return invalid(key, option+" works only in commands.pre and commands.post",
+			"move the hook there, or remove "+option)
+	case m.App == "":
+		return invalid(key, "a hook with "+option+" needs app, and Consul",
+			"name the app whose hosts share the hook, as in app: web")
 	}
 	return nil
 }

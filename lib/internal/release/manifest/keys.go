@@ -30,8 +30,8 @@ func (d *document) decode(root *yaml.Node) (*job.Manifest, error) {
 				"zone_key":             word(d, &r.ZoneKey),
 				"max_unavailable":      d.limit(&r.MaxUnavailable),
 				"min_healthy_per_zone": d.count(&r.MinHealthyPerZone),
-				"canary":               d.countOrZero(&r.Canary),
-				"bake":                 d.duration(&r.Bake),
+				"canary":               d.canary(r),
+				"bake":                 d.bake(r),
 				"max_failures":         d.countOrZero(&r.MaxFailures),
 				"drain":                d.durationIfGiven(&r.Drain),
 				"timeout":              d.duration(&r.Timeout),
@@ -49,6 +49,8 @@ func (d *document) decode(root *yaml.Node) (*job.Manifest, error) {
 			"rollback": d.hooks(&m.Commands, job.RollbackHooks),
 			"env":      d.variables(&m.Commands.Env),
 			"timeout":  d.duration(&m.Commands.Timeout),
+
+			"report_lines": d.countOrZero(&m.Commands.ReportLines),
 		}),
 	})("", root)
 	if len(env) > 0 {
@@ -84,6 +86,8 @@ var misplaced = map[string]string{
 	"max_unavailable":        "rollout.max_unavailable",
 	"min_healthy_per_zone":   "rollout.min_healthy_per_zone",
 	"canary":                 "rollout.canary",
+	"commands.once":          "once, beside a hook's run",
+	"commands.irreversible":  "irreversible, beside a hook's run",
 	"commands.src":           "src",
 	"commands.checksum":      "checksum",
 	"commands.dest":          "dest",

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -17,9 +18,10 @@ import (
 )
 
 const (
-	defaultMode job.Mode = 0o755
-	checksumFix          = "give what sha256sum prints for the archive"
-	variableFix          = `write each variable as "NAME: value"`
+	defaultMode    job.Mode = 0o755
+	maxReportLines          = 100
+	checksumFix             = "give what sha256sum prints for the archive"
+	variableFix             = `write each variable as "NAME: value"`
 )
 
 // Validate checks a manifest, normalises its values and fills in its defaults. It is idempotent.
@@ -156,6 +158,10 @@ func checkExcludes(m *job.Manifest) error {
 
 func checkCommands(m *job.Manifest) error {
 	c := m.Commands
+	if c.ReportLines < 0 || c.ReportLines > maxReportLines {
+		return invalid("commands.report_lines", fmt.Sprintf("is not from 0 to %d", maxReportLines),
+			"give fewer lines; the host's log has all of the output")
+	}
 	for _, list := range job.HookLists() {
 		for _, h := range c.Hooks(list) {
 			if err := checkHook(m, "commands."+string(list), h); err != nil {

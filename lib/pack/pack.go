@@ -21,6 +21,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/progress"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
+	"github.com/stretcher/stretcher/lib/internal/command/result"
 	"github.com/stretcher/stretcher/lib/internal/release/exclude"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/internal/store"
@@ -47,7 +48,7 @@ type Options struct {
 	cli.SourceFlags
 }
 
-// Run packs a release, prints its job record, and returns the exit code.
+// Run packs a release, prints its job record or on a terminal a summary, and returns the exit code.
 func Run(ctx context.Context, p cli.Process, options Options) int {
 	bar := progress.New(p.Stderr, options.LogFormat, "packing")
 	if bar != nil {
@@ -58,11 +59,12 @@ func Run(ctx context.Context, p cli.Process, options Options) int {
 		k.log.Error(err)
 		return cli.ExitUsage
 	}
+	k.result = result.New(p.Stdout, false)
 	rec := record.NewRecord()
 	if err := k.pack(ctx, rec); err != nil {
 		record.Fail(rec, k.log, err)
 	}
-	return record.Finish(p.Stdout, k.log, rec)
+	return k.result.Finish(k.log, rec)
 }
 
 type packer struct {
@@ -70,6 +72,7 @@ type packer struct {
 	options Options
 	log     *logging.Logger
 	bar     *progress.Bar // or nil
+	result  *result.Printer
 
 	client   *store.Client
 	format   chunk.Format
@@ -157,8 +160,9 @@ func (k *packer) pack(ctx context.Context, rec *job.Record) error {
 	if base != nil {
 		changes = fmt.Sprintf(", %d new or changed", packed.changed)
 	}
-	k.log.Infof("packed release %s (%d entries%s, %s) in %.1fs",
+	done := fmt.Sprintf("packed release %s (%d entries%s, %s) in %.1fs",
 		rec.Release, len(entries), changes, humanize.Bytes(uint64(rec.Archive.Size)), time.Since(start).Seconds())
+	k.result.Done(k.log, done, "repeat this, and add | st-push --key KEY | st-status --wait")
 	return nil
 }
 

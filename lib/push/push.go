@@ -5,15 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
-	"github.com/stretcher/stretcher/lib/internal/command/redact"
-	"github.com/stretcher/stretcher/lib/internal/fleet/board"
+	"github.com/stretcher/stretcher/lib/internal/command/result"
+	"github.com/stretcher/stretcher/lib/internal/operator"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/internal/release/trigger"
 	"github.com/stretcher/stretcher/lib/internal/store"
@@ -35,103 +33,122 @@ type Options struct {
 	AllowMissing bool `help:"Announce a release although its archive or signature is not found."`
 	ReuseKey     bool `env:"-" help:"Announce by a key that belongs to another app, and so take it over."`
 
+	Paused     bool   `help:"Have every host download and stage the release, and wait for st-fleet approve."`
+	UploadOnly bool   `env:"-" help:"Store a release that has a once hook without announcing it yet."`
+	By         string `placeholder:"NAME" help:"Who does this, for st-fleet log (default: the CI's user, or the local one)."`
+
 	Rollback string `xor:"action" env:"-" placeholder:"APP" help:"Announce the last earlier release that no host failed on. Reads no stdin."`
 	Halt     string `xor:"action" env:"-" placeholder:"APP" help:"Stop the rollout: no further host starts. Reads no stdin."`
 	Resume   string `xor:"action" env:"-" placeholder:"APP" help:"Announce the rollout's release again, for the hosts that lack it. Reads no stdin."`
+	Force    bool   `env:"-" help:"With --rollback, also go back past an irreversible release."`
+}
+
+func (o Options) settings() operator.Settings {
+	return operator.Settings{
+		Key: o.Key, Event: o.Event, Node: o.Node, Service: o.Service, Tag: o.Tag, Source: store.Config(o.SourceFlags),
+		By: o.By, Paused: o.Paused, AllowEmpty: o.AllowEmpty, AllowMissing: o.AllowMissing, ReuseKey: o.ReuseKey,
+	}
 }
 
 // Validate is called by kong.
 func (o Options) Validate() error {
 	switch app := o.Rollback + o.Halt + o.Resume; {
-	case o.Event == "" && o.Node+o.Service+o.Tag != "":
-		return errors.New("--node, --service and --tag filter an event, and need --event")
-	case o.Tag != "" && o.Service == "":
-		return errors.New("--tag needs --service")
-	case strings.HasPrefix(o.Key, "/") || strings.HasSuffix(o.Key, "/"):
-		return errors.New("--key must neither begin nor end with a slash")
 	case app != "" && !manifest.ValidApp(app):
 		return fmt.Errorf("%q is not the name of an app", app)
-	case strings.HasPrefix(o.Key, board.Prefix):
-		return errors.New("--key must lie outside stretcher/v1/, which holds the hosts' reports")
+	case o.Paused && app != "":
+		return errors.New("--paused is for a new release, not for --rollback, --halt or --resume")
+	case o.Paused && o.Key+o.Event == "":
+		return errors.New("--paused needs --key or --event")
+	case o.UploadOnly && o.Key+o.Event+app != "":
+		return errors.New("--upload-only announces nothing, so it takes no --key, --event or app")
+	case o.Force && o.Rollback == "":
+		return errors.New("--force needs --rollback")
 	}
-	for _, filter := range []string{o.Node, o.Service, o.Tag} {
-		if _, err := regexp.Compile(filter); err != nil {
-			return fmt.Errorf("filter of the event: %w", err)
-		}
-	}
-	return nil
+	return o.settings().Validate()
 }
 
 // ReadsStdin tells the command line whether to say what it is waiting for.
 func (o Options) ReadsStdin() bool { return o.Rollback+o.Halt+o.Resume == "" }
 
 type pusher struct {
-	Options
+	*operator.Operator
+	options Options
 	process cli.Process
-	log     *logging.Logger
 	client  *store.Client
-	rec     *job.Record
 }
 
-// Run prints the job's record, and returns the exit code.
+// Run prints the job's record, or on a terminal a summary, and returns the exit code.
 func Run(ctx context.Context, p cli.Process, o Options) int {
-	log := logging.New(p.Stderr, "st-push", o.LogFormat)
+	out := result.New(p.Stdout, false)
+	log := logging.New(out.Fold(p.Stderr, o.LogFormat), "st-push", o.LogFormat)
 	client, err := store.New(store.Config(o.SourceFlags), log)
 	if err != nil {
 		log.Error(err)
 		return cli.ExitUsage
 	}
-	ps := &pusher{Options: o, process: p, log: log, client: client, rec: record.NewRecord()}
-	stdout := startRecordEarly(ctx, p.Stdout)
-	switch {
-	case o.Halt != "":
-		err = ps.halt(ctx)
-	case o.Resume != "":
-		err = ps.resume(ctx)
-	case o.Rollback != "":
-		err = ps.rollback(ctx)
-	default:
+	o.By = operator.Who(o.By, p.Getenv)
+	ps := &pusher{operator.New(o.settings(), client, log, out, record.NewRecord()), o, p, client}
+	out.StartEarly(ctx)
+	if o.ReadsStdin() {
 		err = ps.push(ctx)
+	} else {
+		err = ps.steer(ctx)
 	}
 	if err != nil {
-		record.Fail(ps.rec, log, err)
+		record.Fail(ps.Record, log, err)
 	}
-	ps.rec.Manifest, ps.rec.ManifestURL = nil, redact.URL(ps.rec.ManifestURL)
-	for i, upload := range ps.rec.Uploads {
-		ps.rec.Uploads[i].URL = redact.URL(upload.URL)
+	return ps.Finish()
+}
+
+func (ps *pusher) steer(ctx context.Context) error {
+	o := ps.options
+	app, err := ps.App(o.Rollback + o.Halt + o.Resume)
+	switch {
+	case err != nil:
+		return err
+	case o.Halt != "":
+		return ps.Halt(ctx, app, "stopped with st-push --halt")
+	case o.Resume != "":
+		return ps.Resume(ctx, app, "")
+	default:
+		return ps.Rollback(ctx, app, operator.RollbackOptions{Force: o.Force})
 	}
-	return record.Finish(stdout(), log, ps.rec)
 }
 
 // push refuses a release that must not be announced before it uploads anything, as far as that can be known.
 func (ps *pusher) push(ctx context.Context) error {
-	if err := ps.readInput(ctx); err != nil || ps.rec.Status != job.Pending {
+	if err := ps.readInput(ctx); err != nil || ps.Record.Status != job.Pending {
 		return err
 	}
-	announcing := ps.Key+ps.Event != ""
-	if !announcing && len(ps.rec.Uploads) == 0 {
-		return hint.With(errors.New("there is nothing to upload, and no way to announce"), "give --key or --event")
+	if ps.Key+ps.Event == "" {
+		return ps.uploadOnly(ctx)
 	}
-	var plan *plan
-	if announcing {
-		var err error
-		plan, err = ps.prepare(ctx)
-		if err != nil {
-			return err
-		}
+	plan, err := ps.Prepare(ctx)
+	if err != nil {
+		return err
 	}
-	uploads := ps.rec.Uploads
+	uploads := ps.Record.Uploads
 	if err := ps.upload(ctx); err != nil {
 		return err
 	}
-	if !announcing {
-		ps.log.Infof("release %s is at %s; it was not announced", ps.rec.Release, ps.rec.ManifestURL)
-		return nil
+	return ps.Announce(ctx, plan, uploads)
+}
+
+func (ps *pusher) uploadOnly(ctx context.Context) error {
+	rec := ps.Record
+	if len(rec.Uploads) == 0 {
+		return hint.With(errors.New("there is nothing to upload, and no way to announce"), "give --key or --event")
 	}
-	if err := ps.checkStored(ctx, plan.needed, uploads); err != nil {
+	if !ps.options.UploadOnly && ps.HasOnceHook(ctx) {
+		return hint.With(errors.New("the manifest has a once hook, which needs a release that is announced in Consul"),
+			"give --key or --event; to store it now and announce it later, give --upload-only")
+	}
+	if err := ps.upload(ctx); err != nil {
 		return err
 	}
-	return ps.announce(ctx, plan)
+	ps.Out.Done(ps.Log, fmt.Sprintf("release %s is at %s; it was not announced", rec.Release, rec.ManifestURL),
+		"echo that URL | st-push --key KEY | st-status --wait")
+	return nil
 }
 
 // readInput takes a record from st-pack or st-push, or the URL of a manifest.
@@ -142,7 +159,7 @@ func (ps *pusher) readInput(ctx context.Context) error {
 	}
 	rec, err := record.Decode(data)
 	if err == nil {
-		ps.rec = rec
+		ps.Record = rec
 		if rec.Status == job.Pending && rec.ManifestURL == "" {
 			return errors.New("the job record has no manifest_url")
 		}
@@ -152,7 +169,7 @@ func (ps *pusher) readInput(ctx context.Context) error {
 		return err
 	}
 	asked, err := trigger.Read(data, func(string) string { return "" })
-	ps.rec.ManifestURL = asked.URL
+	ps.Record.ManifestURL = asked.URL
 	if err != nil || asked.URL == "" {
 		return hint.With(errors.New("stdin is neither a record from st-pack nor the URL of one manifest"),
 			"see st-push --help")

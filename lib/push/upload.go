@@ -11,50 +11,49 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/operator"
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-const repack = "run st-pack again, on this machine"
-
 // upload stores the files in such an order that a manifest never appears before the files that it names.
 func (ps *pusher) upload(ctx context.Context) error {
-	if len(ps.rec.Uploads) == 0 {
+	if len(ps.Record.Uploads) == 0 {
 		return nil
 	}
 	order := []job.UploadKind{
 		job.UploadArchive, job.UploadIndex, job.UploadSignature, job.UploadManifest,
 		job.UploadLatestSignature, job.UploadLatest,
 	}
-	slices.SortStableFunc(ps.rec.Uploads, func(a, b job.Upload) int {
+	slices.SortStableFunc(ps.Record.Uploads, func(a, b job.Upload) int {
 		return slices.Index(order, a.Kind) - slices.Index(order, b.Kind)
 	})
 
 	start, total := time.Now(), int64(0)
-	for _, u := range ps.rec.Uploads {
+	for _, u := range ps.Record.Uploads {
 		size, err := ps.uploadOne(ctx, u)
 		if err != nil {
 			return err
 		}
 		total += size
 	}
-	ps.log.Infof("uploaded %d files (%s) in %.1fs",
-		len(ps.rec.Uploads), humanize.Bytes(uint64(total)), time.Since(start).Seconds())
-	ps.rec.Uploads = nil // so that the record can be given to st-push again, to announce it
+	ps.Log.Infof("uploaded %d files (%s) in %.1fs",
+		len(ps.Record.Uploads), humanize.Bytes(uint64(total)), time.Since(start).Seconds())
+	ps.Record.Uploads = nil // so that the record can be given to st-push again, to announce it
 	return nil
 }
 
 func (ps *pusher) uploadOne(ctx context.Context, u job.Upload) (size int64, err error) {
 	f, err := os.Open(u.Path)
 	if err != nil {
-		return 0, hint.With(fmt.Errorf("read the packed %s: %w", u.Kind, err), repack)
+		return 0, hint.With(fmt.Errorf("read the packed %s: %w", u.Kind, err), operator.Repack)
 	}
 	defer func() { _ = f.Close() }()
 	size, err = ps.checkPacked(u.Kind, f)
 	if err != nil {
-		return 0, hint.With(fmt.Errorf("read %s: %w", u.Path, err), repack)
+		return 0, hint.With(fmt.Errorf("read %s: %w", u.Path, err), operator.Repack)
 	}
 
 	options := store.UploadOptions{
@@ -76,8 +75,8 @@ func (ps *pusher) checkPacked(kind job.UploadKind, f *os.File) (int64, error) {
 	}
 	content := io.NewSectionReader(f, 0, info.Size())
 	switch {
-	case kind == job.UploadArchive && ps.rec.Archive != nil:
-		sum := checksum.Sum(ps.rec.Archive.Checksum)
+	case kind == job.UploadArchive && ps.Record.Archive != nil:
+		sum := checksum.Sum(ps.Record.Archive.Checksum)
 		h := sum.NewHash()
 		_, err = io.Copy(h, content)
 		if err == nil {
@@ -86,23 +85,9 @@ func (ps *pusher) checkPacked(kind job.UploadKind, f *os.File) (int64, error) {
 	case kind == job.UploadManifest || kind == job.UploadLatest:
 		var data []byte
 		data, err = io.ReadAll(content)
-		if err == nil && manifest.Release(data) != ps.rec.Release {
-			err = fmt.Errorf("it is no longer release %s", ps.rec.Release)
+		if err == nil && manifest.Release(data) != ps.Record.Release {
+			err = fmt.Errorf("it is no longer release %s", ps.Record.Release)
 		}
 	}
 	return info.Size(), err
-}
-
-// manifestText returns the manifest from where st-pack left it, or else from its URL.
-func (ps *pusher) manifestText(ctx context.Context) ([]byte, error) {
-	for _, u := range ps.rec.Uploads {
-		if u.Kind == job.UploadManifest {
-			data, err := os.ReadFile(u.Path)
-			if err != nil {
-				return nil, hint.With(fmt.Errorf("read the packed manifest: %w", err), repack)
-			}
-			return data, nil
-		}
-	}
-	return ps.client.ReadAll(ctx, ps.rec.ManifestURL, manifest.MaxSize)
 }

@@ -36,6 +36,14 @@ func (o Orders) Frozen(now time.Time) *Order {
 	return o.Freeze
 }
 
+// Refuses returns a FrozenError if a freeze bars an announcement. A rollback and a restart always pass.
+func (o Orders) Refuses(app string, next Identity, now time.Time) error {
+	if freeze := o.Frozen(now); freeze != nil && !next.Rollback && !next.Restart {
+		return FrozenError{App: app, Order: *freeze}
+	}
+	return nil
+}
+
 // IsHeld reports whether a host must keep what it has.
 func (o Orders) IsHeld(node string) bool {
 	_, held := o.Holds[node]

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -44,6 +45,14 @@ func readAnnouncement(entry fleet.Entry) (*fleet.Announcement, error) {
 // With paused, no host deploys it until it is approved. While the app is frozen,
 // all but a rollback or a restart gets a fleet.FrozenError.
 func (a App) Announce(ctx context.Context, next *fleet.Announcement, url string, paused bool) error {
+	return a.AnnounceAfter(ctx, "", next, url, paused)
+}
+
+// ErrOvertaken reports that the announcement on which a decision rests is no longer the current one.
+var ErrOvertaken = errors.New("someone else has made an announcement meanwhile")
+
+// AnnounceAfter is Announce, but only in the place of the announcement with the ID last, unless that is empty.
+func (a App) AnnounceAfter(ctx context.Context, last string, next *fleet.Announcement, url string, paused bool) error {
 	var also []fleet.Op
 	if key := next.Key(); key != "" {
 		next.Keyed, also = true, []fleet.Op{keyWrite(key, job.Payload(url, paused), next.Identity)}
@@ -53,27 +62,31 @@ func (a App) Announce(ctx context.Context, next *fleet.Announcement, url string,
 		if err != nil {
 			return err
 		}
+		if last != "" && (current == nil || current.ID != last) {
+			return ErrOvertaken
+		}
 		next.ID = newID()
-		guard, err := a.ordersFor(ctx, current, next, paused)
+		pause, err := a.ordersFor(ctx, current, next, paused)
 		if err != nil {
 			return err
 		}
-		return a.replace(ctx, current, next, append(also, guard)...)
+		return a.replace(ctx, current, next, append(pause, also...)...)
 	})
 }
 
-// ordersFor returns the operation that stores an announcement's pause, and that fails if a freeze comes first.
-func (a App) ordersFor(ctx context.Context, current, next *fleet.Announcement, paused bool) (fleet.Op, error) {
+// ordersFor refuses an announcement that a freeze bars, and returns the operation that stores its pause, if any.
+// A freeze that comes later changes the version of current, so that must have been read first.
+func (a App) ordersFor(ctx context.Context, current, next *fleet.Announcement, paused bool) ([]fleet.Op, error) {
 	orders, err := a.Orders(ctx)
-	if freeze := orders.Frozen(time.Now()); freeze != nil && !next.Rollback && !next.Restart {
-		return fleet.Op{}, fleet.FrozenError{App: a.Name, Order: *freeze}
+	if err == nil {
+		err = orders.Refuses(a.Name, next.Identity, time.Now())
 	}
-	if !paused {
-		return a.ordersUnchanged(orders), err
+	if err != nil || !paused {
+		return nil, err
 	}
 	orders.Paused = slices.DeleteFunc(orders.Paused, func(id string) bool { return current == nil || id != current.ID })
 	orders.Paused = append(orders.Paused, next.ID)
-	return a.ordersWrite(orders), err
+	return []fleet.Op{a.ordersWrite(orders)}, nil
 }
 
 // WriteKey puts the URL of a manifest that has no app in the key that hosts watch.

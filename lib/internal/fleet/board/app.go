@@ -29,6 +29,7 @@ const (
 	onceKey         = controlPrefix + "once"
 	reportPrefix    = "hosts/"
 	provenKey       = "completed"
+	logKey          = "log"
 )
 
 // App is one app's documents, and the registry of its hosts.

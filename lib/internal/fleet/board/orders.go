@@ -28,13 +28,6 @@ func (a App) ordersWrite(orders fleet.Orders) fleet.Op {
 	return fleet.Op{Verb: fleet.SetIf, Key: a.key(ordersKey), Version: orders.Version, Value: encode(orders)}
 }
 
-func (a App) ordersUnchanged(orders fleet.Orders) fleet.Op {
-	if orders.Version == 0 {
-		return fleet.Op{Verb: fleet.CheckAbsent, Key: a.key(ordersKey)}
-	}
-	return fleet.Op{Verb: fleet.CheckAt, Key: a.key(ordersKey), Version: orders.Version}
-}
-
 // touch gives an announcement a new version, so that a grant or a confirmation fails if it rests on an older view.
 func (a App) touch(an *fleet.Announcement) fleet.Op {
 	return fleet.Op{
@@ -112,11 +105,11 @@ func (a App) approve(ctx context.Context, v, seen *View) error {
 	if !same || !o.Approvable {
 		return ErrNothingToApprove
 	}
-	if freeze := v.Orders.Frozen(time.Now()); freeze != nil && !an.Rollback {
-		return fleet.FrozenError{App: a.Name, Order: *freeze}
+	if err := v.Orders.Refuses(a.Name, an.Identity, time.Now()); err != nil {
+		return err
 	}
 	if !v.StartsPaused() {
-		return a.save(ctx, v.AfterBake(time.Now()), a.ordersUnchanged(v.Orders))
+		return a.save(ctx, v.AfterBake(time.Now()))
 	}
 	orders, approved := v.Orders, *an
 	orders.Paused, approved.Passed = nil, time.Now().UTC()

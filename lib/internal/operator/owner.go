@@ -1,11 +1,10 @@
-package push
+package operator
 
 import (
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
@@ -18,7 +17,7 @@ import (
 
 // checkOwners refuses a key that belongs to another app, and warns of an event that another app uses.
 // Hosts deploy whatever their watch brings, unless they run with --app.
-func (ps *pusher) checkOwners(ctx context.Context, app board.App) error {
+func (op *Operator) checkOwners(ctx context.Context, app board.App) error {
 	own := new(fleet.Announcement)
 	if app.Name != "" {
 		last, err := app.Announcement(ctx)
@@ -28,26 +27,26 @@ func (ps *pusher) checkOwners(ctx context.Context, app board.App) error {
 			own = last
 		}
 	}
-	if ps.Key != "" {
-		if err := ps.checkKey(ctx, app, own); err != nil {
+	if op.Key != "" {
+		if err := op.checkKey(ctx, app, own); err != nil {
 			return err
 		}
 	}
-	if ps.Event != "" {
-		ps.warnOfSharedEvent(ctx, app, own)
+	if op.Event != "" {
+		op.warnOfSharedEvent(ctx, app, own)
 	}
 	return nil
 }
 
-func (ps *pusher) checkKey(ctx context.Context, app board.App, own *fleet.Announcement) error {
-	switch owner := ps.keyOwner(ctx, app, own); {
+func (op *Operator) checkKey(ctx context.Context, app board.App, own *fleet.Announcement) error {
+	switch owner := op.keyOwner(ctx, app, own); {
 	case owner == "" || owner == app.Name:
 	case app.Name == "":
-		ps.log.Warnf("the key %s belongs to app %s, and this manifest may be of another", ps.Key, owner)
-	case ps.ReuseKey:
-		ps.log.Infof("taking the key %s over from app %s", ps.Key, owner)
+		op.Log.Warnf("the key %s belongs to app %s, and this manifest may be of another", op.Key, owner)
+	case op.ReuseKey:
+		op.Log.Infof("taking the key %s over from app %s", op.Key, owner)
 	default:
-		err := fmt.Errorf("the key %s belongs to app %s, and this manifest is of app %s", ps.Key, owner, app.Name)
+		err := fmt.Errorf("the key %s belongs to app %s, and this manifest is of app %s", op.Key, owner, app.Name)
 		return hint.With(err, "check --key; if the hosts that watch it are to deploy %s, give --reuse-key", app.Name)
 	}
 	return nil
@@ -55,12 +54,12 @@ func (ps *pusher) checkKey(ctx context.Context, app board.App, own *fleet.Announ
 
 // keyOwner returns the app that was last announced by the key, or "" if none is known.
 // own is the app's current announcement, and empty if there is none.
-func (ps *pusher) keyOwner(ctx context.Context, app board.App, own *fleet.Announcement) string {
-	entry, err := app.Board.Get(ctx, ps.Key)
+func (op *Operator) keyOwner(ctx context.Context, app board.App, own *fleet.Announcement) string {
+	entry, err := app.Board.Get(ctx, op.Key)
 	if err != nil {
 		return "" // a token that may not read the key may not write it either, and the write reports that
 	}
-	lastWrite := job.Event{Source: job.ConsulKey, Name: ps.Key, ID: strconv.FormatUint(entry.Version, 10)}
+	lastWrite := job.Event{Source: job.ConsulKey, Name: op.Key, ID: strconv.FormatUint(entry.Version, 10)}
 	wroteLast := func(an *fleet.Announcement) bool {
 		_, found := an.Find(lastWrite, "")
 		return found
@@ -70,9 +69,9 @@ func (ps *pusher) keyOwner(ctx context.Context, app board.App, own *fleet.Announ
 	}
 	hasBetterClaim := func(an, than *fleet.Announcement) bool {
 		switch {
-		case an.Key() != ps.Key:
+		case an.Key() != op.Key:
 			return wroteLast(an)
-		case than.Key() != ps.Key:
+		case than.Key() != op.Key:
 			return !wroteLast(than)
 		case an.Keyed != than.Keyed: // a URL that was put in the key by hand does not take it from st-push's app
 			return an.Keyed
@@ -91,27 +90,27 @@ func (ps *pusher) keyOwner(ctx context.Context, app board.App, own *fleet.Announ
 	if best != own {
 		other, _ = board.FindApp(ctx, app.Board, func(an *fleet.Announcement) bool { return an.ID == best.ID })
 	}
-	url := strings.TrimSpace(string(entry.Value))
-	if other != "" || own.Key() == ps.Key || url == "" || url == ps.rec.ManifestURL {
+	url, _ := job.ParsePayload(string(entry.Value))
+	if other != "" || own.Key() == op.Key || url == "" || url == op.Record.ManifestURL {
 		return other
 	}
-	name, err := ps.appAt(ctx, url)
+	name, err := op.appAt(ctx, url)
 	if err != nil && ctx.Err() == nil {
-		ps.log.Warnf("cannot tell which app the key %s belongs to: %v", ps.Key, err)
+		op.Log.Warnf("cannot tell which app the key %s belongs to: %v", op.Key, err)
 	}
 	return name
 }
 
 // appAt returns the app of the manifest at a URL that someone else may have chosen.
 // So the headers, which may hold credentials, go only to the server of this release.
-func (ps *pusher) appAt(ctx context.Context, url string) (string, error) {
-	config := store.Config(ps.SourceFlags)
+func (op *Operator) appAt(ctx context.Context, url string) (string, error) {
+	config := op.Source
 	config.Retry = new(uint)
-	theirs, ours := location.Split(url), location.Split(ps.rec.ManifestURL)
+	theirs, ours := location.Split(url), location.Split(op.Record.ManifestURL)
 	if theirs.Scheme != ours.Scheme || theirs.Host != ours.Host {
 		config.Header = nil
 	}
-	client, err := store.New(config, ps.log)
+	client, err := store.New(config, op.Log)
 	if err != nil {
 		return "", err
 	}
@@ -129,13 +128,13 @@ func (ps *pusher) appAt(ctx context.Context, url string) (string, error) {
 }
 
 // warnOfSharedEvent only warns, since filters and --app are ways to share an event's name safely.
-func (ps *pusher) warnOfSharedEvent(ctx context.Context, app board.App, own *fleet.Announcement) {
-	same := func(t job.Event) bool { return t.Source == job.ConsulEvent && t.Name == ps.Event }
+func (op *Operator) warnOfSharedEvent(ctx context.Context, app board.App, own *fleet.Announcement) {
+	same := func(t job.Event) bool { return t.Source == job.ConsulEvent && t.Name == op.Event }
 	other, _ := board.FindApp(ctx, app.Board, func(an *fleet.Announcement) bool {
 		return an.ID != own.ID && slices.ContainsFunc(an.Triggers, same)
 	})
 	if other != "" {
-		ps.log.Warnf("app %s is announced by the event %s too; its hosts deploy this release, "+
-			"unless a filter or their --app keeps it out", other, ps.Event)
+		op.Log.Warnf("app %s is announced by the event %s too; its hosts deploy this release, "+
+			"unless a filter or their --app keeps it out", other, op.Event)
 	}
 }

@@ -1,4 +1,4 @@
-package push
+package result
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 )
 
 // startRecordEarly prints the record's first bytes as soon as stdout is seen to lead to st-status.
-// Behind ssh or docker exec, st-status has no other way to tell a push from an idle stdin. Any other
+// Behind ssh or docker exec, st-status has no other way to tell a command at work from an idle stdin. Any other
 // reader gets the record in one piece, since on a terminal the log would land in the midst of it.
 // The result ends the search, and returns the writer to print the whole record to.
 func startRecordEarly(ctx context.Context, stdout io.Writer) (finish func() io.Writer) {

@@ -1,4 +1,4 @@
-package push
+package operator
 
 import (
 	"context"
@@ -36,9 +36,9 @@ type download struct {
 }
 
 // downloadsOf returns what hosts fetch besides the manifest.
-func (ps *pusher) downloadsOf(m *job.Manifest) []download {
+func (op *Operator) downloadsOf(m *job.Manifest) []download {
 	var all []download
-	if url := ps.rec.ManifestURL; signedName.MatchString(location.Split(url).RawPath) {
+	if url := op.Record.ManifestURL; signedName.MatchString(location.Split(url).RawPath) {
 		all = append(all, download{job.UploadSignature, location.Beside(url, ".minisig")})
 	}
 	if m.Src != "" {
@@ -52,12 +52,12 @@ func (ps *pusher) downloadsOf(m *job.Manifest) []download {
 
 // checkStored refuses a release if a file that hosts need is known to be missing.
 // uploaded is what this run has stored, which needs no look unless hosts read it at another URL.
-func (ps *pusher) checkStored(ctx context.Context, needed []download, uploaded []job.Upload) error {
+func (op *Operator) checkStored(ctx context.Context, needed []download, uploaded []job.Upload) error {
 	// A path means the same here and on the hosts if the manifest, too, is a file that both can see.
-	sharedFiles := isFile(ps.rec.ManifestURL)
+	sharedFiles := isFile(op.Record.ManifestURL)
 	if slices.ContainsFunc(uploaded, func(u job.Upload) bool { return u.Kind == job.UploadManifest }) {
-		needed = append(needed, download{job.UploadManifest, ps.rec.ManifestURL}) // it was not read from there
-		sharedFiles = sharedFiles && ps.look(ctx, ps.rec.ManifestURL) == nil
+		needed = append(needed, download{job.UploadManifest, op.Record.ManifestURL}) // it was not read from there
+		sharedFiles = sharedFiles && op.look(ctx, op.Record.ManifestURL) == nil
 	}
 	archiveFound := false
 	for _, d := range needed {
@@ -65,7 +65,7 @@ func (ps *pusher) checkStored(ctx context.Context, needed []download, uploaded [
 		if stored || d.kind == job.UploadIndex && !archiveFound {
 			continue
 		}
-		err := ps.lookWithRetries(ctx, d)
+		err := op.lookWithRetries(ctx, d)
 		missing := errors.Is(err, store.ErrNotFound) || errors.Is(err, errEmpty)
 		switch {
 		case err == nil:
@@ -74,14 +74,14 @@ func (ps *pusher) checkStored(ctx context.Context, needed []download, uploaded [
 			return context.Cause(ctx)
 		case d.kind == job.UploadIndex:
 			if missing {
-				ps.log.Warnf("the index %s is missing, so hosts will download the whole archive", d.url)
+				op.Log.Warnf("the index %s is missing, so hosts will download the whole archive", d.url)
 			}
 		case !missing:
-			ps.log.Warnf("cannot tell whether the %s %s exists: %v", d.kind, d.url, err)
+			op.Log.Warnf("cannot tell whether the %s %s exists: %v", d.kind, d.url, err)
 		case isFile(d.url) && !sharedFiles:
-			ps.log.Warnf("the %s %s is not on this machine, so the hosts must have it", d.kind, d.url)
-		case ps.AllowMissing:
-			ps.log.Warn(d.missing(err))
+			op.Log.Warnf("the %s %s is not on this machine, so the hosts must have it", d.kind, d.url)
+		case op.AllowMissing:
+			op.Log.Warn(d.missing(err))
 		default:
 			return hint.With(d.missing(err),
 				"store it there first; if the hosts can get it, or have it in their cache, give --allow-missing")
@@ -97,20 +97,20 @@ func (d download) missing(cause error) error {
 func isFile(url string) bool { return location.Split(url).Scheme == "file" }
 
 // lookWithRetries retries only if --retry asks for it, as for a mirror that lags behind the upload.
-func (ps *pusher) lookWithRetries(ctx context.Context, d download) error {
-	if ps.Retry == nil || d.kind == job.UploadIndex {
-		return ps.look(ctx, d.url)
+func (op *Operator) lookWithRetries(ctx context.Context, d download) error {
+	if op.Source.Retry == nil || d.kind == job.UploadIndex {
+		return op.look(ctx, d.url)
 	}
 	describe := func(err error) error { return fmt.Errorf("look for the %s %s: %w", d.kind, d.url, err) }
-	policy := retry.New(ps.Retry, (*time.Duration)(ps.RetryWait), ps.log)
-	return policy.Do(ctx, describe, func() error { return ps.look(ctx, d.url) })
+	policy := retry.New(op.Source.Retry, (*time.Duration)(op.Source.RetryWait), op.Log)
+	return policy.Do(ctx, describe, func() error { return op.look(ctx, d.url) })
 }
 
 // look reads a file's first byte. It uses GET, since a presigned URL is valid for that method alone.
-func (ps *pusher) look(ctx context.Context, url string) error {
+func (op *Operator) look(ctx context.Context, url string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, lookLimit, errSilent)
 	defer cancel()
-	first, _, err := ps.client.Peek(ctx, url, store.Span{Length: 1}, store.Options{})
+	first, _, err := op.store.Peek(ctx, url, store.Span{Length: 1}, store.Options{})
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return context.Cause(ctx)

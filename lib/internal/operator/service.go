@@ -1,4 +1,4 @@
-package push
+package operator
 
 import (
 	"context"
@@ -28,17 +28,17 @@ func withoutIDs(filter string) string { return widened.ReplaceAllString(filter, 
 
 // widenService makes --service match names. Consul matches it against the IDs of instances,
 // so the IDs of the services that it names are added to it, where it does not match them already.
-func (ps *pusher) widenService(ctx context.Context, client *consul.Client) error {
-	if ps.Event == "" || ps.Service == "" {
+func (op *Operator) widenService(ctx context.Context, client *consul.Client) error {
+	if op.Event == "" || op.Service == "" {
 		return nil
 	}
-	filter, err := regexp.Compile(ps.Service)
+	filter, err := regexp.Compile(op.Service)
 	if err != nil {
 		return fmt.Errorf("filter of the event: %w", err)
 	}
 	named, err := instancesOf(ctx, client, filter.MatchString)
 	if err != nil {
-		ps.log.Warnf("--service matches only the IDs of instances, not their names: %v", err)
+		op.Log.Warnf("--service matches only the IDs of instances, not their names: %v", err)
 		return nil
 	}
 	var ids []string
@@ -52,30 +52,30 @@ func (ps *pusher) widenService(ctx context.Context, client *consul.Client) error
 	}
 	others, err := instancesOf(ctx, client, func(name string) bool { return !filter.MatchString(name) })
 	if err != nil {
-		ps.log.Warnf("--service matches only the IDs of instances, not their names: %v", err)
+		op.Log.Warnf("--service matches only the IDs of instances, not their names: %v", err)
 		return nil
 	}
 	if len(named) > 0 {
-		return ps.addIDs(slices.Compact(slices.Sorted(slices.Values(ids))), others)
+		return op.addIDs(slices.Compact(slices.Sorted(slices.Values(ids))), others)
 	}
 	if !slices.ContainsFunc(others, func(i fleet.Instance) bool { return filter.MatchString(i.ID) }) {
-		ps.log.Warnf("--service %s matches no service that the token may read", ps.Service)
+		op.Log.Warnf("--service %s matches no service that the token may read", op.Service)
 	}
 	return nil
 }
 
 // addIDs refuses an ID that an instance of another service has too, since the event would reach its node.
-func (ps *pusher) addIDs(ids []string, others []fleet.Instance) error {
+func (op *Operator) addIDs(ids []string, others []fleet.Instance) error {
 	const remedy = "Consul filters an event by the IDs of instances; choose the hosts with --node, or announce by --key"
 	for _, other := range others {
 		if slices.Contains(ids, other.ID) {
 			return hint.With(fmt.Errorf("--service %s would also reach %s, whose service %s has the same ID, %s",
-				ps.Service, other.Node, other.Service, other.ID), remedy)
+				op.Service, other.Node, other.Service, other.ID), remedy)
 		}
 	}
-	given := ps.Service
-	ps.Service = withIDs(given, ids)
-	if !ps.event().Fits() {
+	given := op.Service
+	op.Service = withIDs(given, ids)
+	if !op.event().Fits() {
 		return hint.With(fmt.Errorf("the IDs that --service %s stands for do not fit in an event", given), remedy)
 	}
 	return nil

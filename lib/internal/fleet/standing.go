@@ -55,7 +55,8 @@ func (v *View) standings() []Standing {
 		if s.State == Missing && !an.awaits(h) {
 			s.State = Ignored
 		}
-		if v.Orders.IsHeld(h.Node) && !(s.State.Busy() && r.hasBegun()) {
+		underWay := r.hasBegun() && (s.State.Busy() || r.Working())
+		if v.Orders.IsHeld(h.Node) && !underWay {
 			s.State = Held
 		}
 		s.Finished = !s.State.Awaited() || s.State == Updated && !h.Failing

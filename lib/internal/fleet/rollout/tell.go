@@ -17,7 +17,7 @@ func (p *Participant) Tell(ctx context.Context) {
 		if r.Announcement == "" {
 			r.Release, r.Status, r.Error = rec.Release, rec.Status, ""
 		} else if r.IsLive() && rec.Release == r.Release {
-			r.Status, r.Error = rec.Status, ""
+			r.Status, r.Error, r.Output, r.Held = rec.Status, "", "", false
 		}
 		if rec.Error != nil && !before.Failed() {
 			r.Error = rec.Error.Message
@@ -40,7 +40,7 @@ func (p *Participant) Replayed(ctx context.Context, status job.Status) {
 			r = ended(p.newReport(id), *r.Live)
 		}
 		if missed {
-			r.Status, r.Crashed = status, false // its run had saved an outcome
+			r.Status, r.Crashed, r.Held = status, false, false // its run had saved an outcome
 		}
 		if reflect.DeepEqual(r, before) {
 			return nil

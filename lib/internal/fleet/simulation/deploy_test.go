@@ -29,7 +29,7 @@ type deploy struct {
 func (p *process) handle(t trigger) {
 	for again, pass := true, 0; again && pass < 3; pass++ {
 		d := p.newDeploy(t.release, t.event)
-		d.rec.Rollback = t.rollback
+		d.rec.Rollback, d.rec.Restart, d.rec.Paused = t.rollback, t.restart, t.paused
 		again = d.fetch()
 		p.wait(100*time.Millisecond, 4*time.Second)
 		again = d.apply() || again
@@ -44,6 +44,7 @@ func (p *process) newDeploy(r *release, trigger job.Event) *deploy {
 	}
 	d.fleet = &rollout.Participant{
 		App: p.app.name, Log: logging.New(p, "", ""), Record: d.rec, LeaseTTL: leaseTTL, Live: d.live, Yield: d.yield,
+		Plan:    func(context.Context) *fleet.Plan { return nil },
 		Connect: func() (fleet.Cluster, error) { return d.cluster(), nil },
 	}
 	return d
@@ -96,12 +97,14 @@ func (d *deploy) fetch() (again bool) {
 	defer cancel()
 	intent, _ := rollout.ReadIntent(ctx, d.cluster(), d.rec, d.empty())
 	d.rec.Rollback, d.rec.Announcement = d.rec.Rollback || intent.Rollback, intent.Announcement
+	d.rec.Restart = d.rec.Restart || intent.Restart
 	if len(intent.StandIns) == 0 || !d.empty() && !intent.Outsider {
 		return false
 	}
 	other := intent.StandIns[len(intent.StandIns)-1]
 	d.step("takes "+other.Release+" as a stand-in", func() { d.release = d.app.releases[other.Release] })
 	d.rec.InsteadOf, d.rec.Release, d.rec.ManifestURL = d.rec.Release, other.Release, other.ManifestURL
+	d.rec.Restart, d.rec.Paused = false, false
 	return !intent.Halted
 }
 
@@ -114,7 +117,9 @@ func (d *deploy) apply() (again bool) {
 	if d.hasTakenStandIn() || d.skipReplay() {
 		return false
 	}
-	d.step("begins with "+d.release.id, nil)
+	d.step("begins with "+d.release.id, func() {
+		d.standsIn, d.disrupts, d.beforeHold = d.rec.InsteadOf != "", false, false
+	})
 	err := d.run()
 	stop, stopped := errors.AsType[rollout.Stop](err)
 	switch {
@@ -203,6 +208,7 @@ func (d *deploy) save(hadRelease bool) {
 }
 
 func (d *deploy) run() error {
+	restarts := d.rec.Restart && d.runs(d.ctx, false)
 	if d.announced() {
 		if err := d.fleet.Join(d.ctx, rollout.Host{Empty: d.empty(), Runs: d.runs}); err != nil {
 			return err
@@ -213,7 +219,10 @@ func (d *deploy) run() error {
 		return err
 	}
 	d.admitted, d.confirmed, d.condition = time.Now(), time.Now(), rollout.Unchanged
-	d.step("is admitted", d.checkCanaries)
+	d.step("is admitted", func() {
+		d.checkGates()
+		d.checkCanaries()
+	})
 
 	for i, stops := range d.sim.pre {
 		if stops {
@@ -225,8 +234,10 @@ func (d *deploy) run() error {
 		}
 		d.confirmed = time.Now()
 	}
-	d.condition = rollout.Broken
-	d.commit(d.release)
+	if !restarts {
+		d.condition = rollout.Broken
+		d.commit(d.release)
+	}
 	d.fleet.Committed()
 	d.restart()
 

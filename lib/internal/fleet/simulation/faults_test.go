@@ -26,9 +26,12 @@ func (s *simulation) injectFaults() {
 	for range 14 {
 		time.Sleep(s.between(0, choose(s, 2, 10, 30)))
 		idle := s.is(func() bool { return !slices.ContainsFunc(s.hosts, (*host).busy) })
-		if s.random.IntN(5) == 0 || idle && choose(s, true, false) {
+		switch {
+		case s.steered && choose(s, true, false, false):
+			s.steer(choose(s, s.apps...))
+		case s.random.IntN(5) == 0 || idle && choose(s, true, false):
 			s.operate(choose(s, s.apps...))
-		} else {
+		default:
 			choose(s, faults...)(s.pickHost())
 		}
 	}
@@ -193,7 +196,8 @@ func (s *simulation) deliverLate(h *host) {
 
 func (s *simulation) runBootScript(h *host) {
 	triggers := s.apps[0].triggers
-	bare := trigger{event: job.Event{Source: job.Stdin}, release: triggers[len(triggers)-1].release}
+	last := triggers[len(triggers)-1]
+	bare := trigger{event: job.Event{Source: job.Stdin}, release: last.release, paused: last.paused}
 	s.runBeside(h, "runs its boot script for "+bare.release.id, func(p *process) { p.handle(bare) })
 }
 
@@ -245,4 +249,5 @@ func (s *simulation) goBackByHand(h *host) {
 func (s *simulation) heal() {
 	time.Sleep(3 * time.Minute)
 	s.step("operator", "no more faults", nil)
+	s.liftHolds()
 }

@@ -17,11 +17,13 @@ type host struct {
 	installs   map[string]*install // by app
 	registered time.Time           // when it became an instance
 
-	running   *release            // what the service has loaded, or nil
+	running   *release // what the service has loaded, or nil
+	startedAt time.Time
 	starts    int                 // how often the service has started
 	stoppedBy map[string]*process // the apps whose hooks have the service down
 
 	crashed, off, left bool
+	forgotten          bool      // the fleet does not count it until it serves again
 	partitioned        bool      // its packets are lost; the registry notices later
 	lossyUntil         time.Time // until then, some of its requests and replies are lost
 
@@ -40,7 +42,8 @@ type install struct {
 	good    []*release            // those that were deployed with success, oldest first
 	handled map[string]job.Status // by the ID of the trigger
 	holder  *process              // has the app's lock
-	byHand  bool                  // someone waits for that lock, to go back by hand
+	held    bool
+	byHand  bool // someone waits for that lock, to go back by hand
 
 	processes []*process
 	delivered int  // how many of the app's triggers the watch has seen
@@ -104,6 +107,7 @@ func (h *host) update() {
 	served := h.serving
 	h.ready, h.serving = ready, ready && !n.Cut
 
+	h.forgotten = h.forgotten && !(h.serving && n.Passing)
 	faulty := h.crashed || h.off || h.left || h.partitioned || n.Cut || n.Drain == parked
 	if faulty && (!h.faulty || served || h.crashed && wasUp) {
 		h.lastFault = now
@@ -125,7 +129,7 @@ func (h *host) runCheck() {
 func (h *host) startService(app string) {
 	maps.DeleteFunc(h.stoppedBy, func(by string, p *process) bool { return by == app || p.ctx.Err() != nil })
 	h.running, h.crashed = h.installs[service].live, false
-	h.starts++
+	h.starts, h.startedAt = h.starts+1, time.Now()
 	if h.running == nil {
 		return
 	}

@@ -36,7 +36,8 @@ func (d *deploy) checkLimits() {
 	var down []string
 	alone, empties := true, true
 	for _, other := range d.sim.hosts {
-		counts := other != h && !other.left && !other.registered.IsZero() && other.registered.Before(fleetSeen)
+		counts := other != h && !other.left && !other.forgotten &&
+			!other.registered.IsZero() && other.registered.Before(fleetSeen)
 		if counts && !other.serving && other.lastFault.Before(fleetSeen) {
 			down = append(down, other.name)
 		}
@@ -59,6 +60,16 @@ func (s *simulation) noteSuccess(r *release) {
 	}
 }
 
+// canariesAllowed is how many hosts may have a release now, or 0 for all. Of timed bakes it judges only the first.
+func (s *simulation) canariesAllowed(r *release) int {
+	waves := s.rule.CanaryWaves()
+	baked := !r.firstSuccess.IsZero() && time.Since(r.firstSuccess) >= time.Duration(s.rule.Bake)
+	if r.proven || r.approvals >= len(waves) || baked && !s.rule.Manual {
+		return 0
+	}
+	return waves[r.approvals].N
+}
+
 // checkCanaries is called when a host is admitted. Until a host has run the release for
 // as long as the bake, it may have gone only to the canaries, and never to a host that is no instance.
 func (d *deploy) checkCanaries() {
@@ -68,8 +79,9 @@ func (d *deploy) checkCanaries() {
 		return
 	}
 	d.install.trying = r
-	baked := !r.firstSuccess.IsZero() && time.Since(r.firstSuccess) >= time.Duration(s.rule.Bake)
-	if s.rule.Canary == 0 || baked || again {
+	r.admitted++
+	allowed := s.canariesAllowed(r)
+	if allowed == 0 || again {
 		return
 	}
 	var canaries []string
@@ -80,9 +92,9 @@ func (d *deploy) checkCanaries() {
 		if other != d.host && in.trying == r && stands {
 			canaries = append(canaries, other.name)
 		}
-		lacking = lacking || other != d.host && other.serving && in.live != r && !in.unseen
+		lacking = lacking || other != d.host && other.serving && in.live != r && !in.unseen && !in.held
 	}
-	if len(canaries) >= s.rule.Canary && (lacking || !d.host.registered.IsZero()) {
+	if len(canaries) >= allowed && (lacking || !d.host.registered.IsZero()) {
 		s.violate(fmt.Sprintf("%s takes %s before the bake has ended on %v", d.name, r.id, canaries))
 	}
 	if d.host.registered.IsZero() && lacking {
@@ -110,7 +122,7 @@ func (s *simulation) checkClaims() {
 func (s *simulation) readClaim(a *app) {
 	v := s.view(a)
 	an := v.Announcement
-	a.complete = nil
+	a.complete, a.isRestart = nil, an.Restart
 	if v.Outcome("").Verdict == fleet.Complete {
 		a.complete = a.releases[an.Release]
 	}
@@ -126,9 +138,11 @@ func (s *simulation) checkAllRun(a *app, r *release) {
 	for _, h := range s.hosts {
 		in, n := h.installs[a.name], h.node()
 		switch {
-		case n.Service == "" || n.Cut:
+		case n.Service == "" || n.Cut || in.held || h.forgotten:
 		case in.live != r && !in.unseen:
 			s.violate(fmt.Sprintf("%s counts as complete, but is not live on %s", r.id, h.name))
+		case a.isRestart && h.startedAt.Before(a.restartedAt):
+			s.violate(fmt.Sprintf("the restart of %s counts as complete, but has not reached %s", r.id, h.name))
 		case !h.up && time.Since(h.lastUp) > fleettest.CheckInterval:
 			s.violate(fmt.Sprintf("%s counts as complete, but the service is down on %s", r.id, h.name))
 		}

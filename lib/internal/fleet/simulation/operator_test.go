@@ -17,9 +17,12 @@ type app struct {
 	releases map[string]*release
 	triggers []trigger // oldest first
 
+	restartedAt time.Time
+
 	// What the board said when it was last read.
 	readAt       uint64
 	announcement string
+	isRestart    bool
 	complete     *release // nil unless it claims success
 }
 
@@ -28,6 +31,10 @@ type release struct {
 	broken  bool // its service never comes up
 	fragile bool // its service passes its checks, and dies before any bake is over
 
+	paused       bool // and not yet approved
+	proven       bool // it has been announced without canaries
+	approvals    int  // of its bakes
+	admitted     int  // how often a host has been let go with it
 	firstSuccess time.Time
 }
 
@@ -35,9 +42,9 @@ func (r *release) url() string { return "file:///" + r.id + ".yml" }
 
 // trigger is a write to the key, or an event, as a watch gets it.
 type trigger struct {
-	event    job.Event
-	release  *release
-	rollback bool
+	event                     job.Event
+	release                   *release
+	rollback, restart, paused bool // the marks that it carries
 }
 
 // board is the app as an operator sees it, whose network is perfect.
@@ -63,7 +70,8 @@ func (s *simulation) push(a *app, r release) {
 		r.id = fmt.Sprint(a.name, len(a.releases)+1)
 		a.releases[r.id] = &r
 	})
-	s.announce(a, &r, fmt.Sprintf("pushes %s (broken %t, fragile %t)", r.id, r.broken, r.fragile), fleet.Announcement{})
+	what := fmt.Sprintf("pushes %s (broken %t, fragile %t, paused %t)", r.id, r.broken, r.fragile, r.paused)
+	s.announce(a, &r, what, fleet.Announcement{Rollout: s.rule})
 }
 
 func (s *simulation) halt(a *app) {
@@ -76,7 +84,8 @@ func (s *simulation) halt(a *app) {
 
 func (s *simulation) resume(a *app) {
 	an := s.view(a).Announcement
-	next := fleet.Announcement{Resume: true, Identity: fleet.Identity{Rollback: an.Rollback}}
+	next := fleet.Announcement{Rollout: s.rule}
+	next.ResumeFrom(an)
 	s.announce(a, a.releases[an.Release], "resumes "+an.Release, next)
 }
 
@@ -87,7 +96,9 @@ func (s *simulation) rollBack(a *app) {
 	s.must(err)
 	if candidates := v.RollbackCandidates(proven); len(candidates) > 0 {
 		target := a.releases[candidates[len(candidates)-1].Release]
-		s.announce(a, target, "rolls back to "+target.id, fleet.Announcement{Identity: fleet.Identity{Rollback: true}})
+		s.locked(func() { target.proven = true })
+		next := fleet.Announcement{Identity: fleet.Identity{Rollback: true}, Rollout: s.rule.WithoutCanaries(), Resume: true}
+		s.announce(a, target, "rolls back to "+target.id, next)
 	}
 }
 
@@ -99,21 +110,28 @@ func (s *simulation) announce(a *app, r *release, what string, next fleet.Announ
 	if s.byEvent {
 		event.Source = job.ConsulEvent
 	}
-	next.Release, next.ManifestURL, next.Rollout, next.Triggers = r.id, r.url(), s.rule, []job.Event{event}
+	next.Release, next.ManifestURL, next.Triggers = r.id, r.url(), []job.Event{event}
 	s.step("operator", what, func() {
-		s.must(app.Announce(ctx, &next, r.url(), false))
-		if s.byEvent {
-			event.ID = fmt.Sprint("event-", len(a.triggers))
-			s.must(app.Update(ctx, next.ID, func(an *fleet.Announcement) { an.FillIn(event) }))
-			event.LTime = uint64(len(a.triggers) + 1)
-		} else {
-			entry, err := app.Board.Get(ctx, event.Name)
-			s.must(err)
-			event.ID = strconv.FormatUint(entry.Version, 10)
-		}
-		a.triggers = append(a.triggers, trigger{event, r, next.Rollback && !s.byEvent})
-		s.wakeWatches()
+		s.must(app.Announce(ctx, &next, r.url(), r.paused))
+		s.deliver(a, &next, r.paused)
 	})
+}
+
+// deliver hands the watches an announcement's newest trigger. It needs the lock.
+func (s *simulation) deliver(a *app, an *fleet.Announcement, paused bool) {
+	ctx, app := s.t.Context(), s.board(a)
+	t := trigger{event: an.Triggers[0], release: a.releases[an.Release], paused: paused}
+	if s.byEvent {
+		t.event.ID = fmt.Sprint("event-", len(a.triggers))
+		s.must(app.Update(ctx, an.ID, func(an *fleet.Announcement) { an.FillIn(t.event) }))
+		t.event.LTime = uint64(len(a.triggers) + 1)
+	} else {
+		entry, err := app.Board.Get(ctx, t.event.Name)
+		s.must(err)
+		t.event.ID, t.rollback, t.restart = strconv.FormatUint(entry.Version, 10), an.Rollback, an.Restart
+	}
+	a.triggers = append(a.triggers, t)
+	s.wakeWatches()
 }
 
 // wakeWatches has every watch that has news run its handler, a little later. It needs the lock.
@@ -161,11 +179,16 @@ func (s *simulation) restartUnheardWatches() {
 	s.settle()
 }
 
-// settle waits until no deploy is running, and reports whether that came about.
+// settle approves at every gate until no deploy is running, and reports whether that came about.
 func (s *simulation) settle() bool {
 	const patience = 20 * time.Minute
 	for start := time.Now(); time.Since(start) < patience; {
 		time.Sleep(15*time.Second + time.Microsecond)
+		for _, a := range s.apps {
+			if v := s.view(a); v.StartsPaused() || v.Outcome("").Verdict == fleet.Paused {
+				s.approve(a)
+			}
+		}
 		if s.is(func() bool { return !slices.ContainsFunc(s.hosts, (*host).busy) }) {
 			return true
 		}

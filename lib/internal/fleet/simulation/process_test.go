@@ -26,6 +26,9 @@ type process struct {
 	stalledUntil time.Time
 	lostRequest  bool
 	suspect      bool // the fleet may have taken it for dead
+
+	standsIn, disrupts bool // its deploy is of a stand-in; it has been admitted
+	beforeHold         bool // that deploy was past stopping when its host was held
 }
 
 // spawn runs work in a new process, and then exited, however the process has ended. It needs the lock.

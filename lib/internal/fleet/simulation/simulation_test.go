@@ -81,6 +81,7 @@ type simulation struct {
 	longestHook  time.Duration
 	autoRollback bool
 	byEvent      bool
+	steered      bool // the operators also pause, hold, restart and freeze
 
 	mu        sync.Mutex // guards all below, and the apps and hosts
 	apps      []*app     // the first is the service itself; a second one restarts it too
@@ -105,6 +106,10 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	if s.rule.Canary > 0 {
 		s.rule.Bake = job.Duration(choose(s, 15, 40) * int(time.Second))
 	}
+	s.steered = choose(s, true, false)
+	if s.steered && s.rule.Canary == 1 {
+		s.rule.Waves, s.rule.Manual = choose(s, "", job.Waves(fmt.Sprint("1,", secondWave))), choose(s, true, false)
+	}
 	s.pre = choose(s, nil, []preHook{true}, []preHook{false}, []preHook{false, true})
 	s.longestHook = choose(s, 500*time.Millisecond, 8*time.Second)
 	s.autoRollback, s.byEvent = choose(s, true, false), choose(s, true, false, false)
@@ -115,8 +120,9 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 		s.addHost(string(zone), true)
 	}
 	s.step("setup", fmt.Sprintf("max_unavailable %d, max_failures %d, canary %d, bake %s, drain %v, pre stops %v, "+
-		"automatic rollback %t, by event %t", s.rule.MaxUnavailable.N, s.rule.MaxFailures, s.rule.Canary, s.rule.Bake,
-		s.rule.Drain, s.pre, s.autoRollback, s.byEvent), nil)
+		"automatic rollback %t, by event %t, waves %q, manual %t",
+		s.rule.MaxUnavailable.N, s.rule.MaxFailures, s.rule.Canary, s.rule.Bake,
+		s.rule.Drain, s.pre, s.autoRollback, s.byEvent, s.rule.Waves, s.rule.Manual), nil)
 	return s
 }
 

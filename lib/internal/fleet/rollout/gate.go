@@ -22,10 +22,10 @@ var ErrNoPause = hint.With(errors.New("the trigger is marked as paused, but no p
 var errKeyMovedOn = Stop{Status: job.Superseded, Reason: "another URL has been put in the key"}
 
 // checkGates returns an error if the job must end before it stages anything.
-func (p *Participant) checkGates(e entry) error {
+func (p *Participant) checkGates(ctx context.Context, e entry) error {
 	if err := held(&e.control.View, p.service.node); err != nil {
 		if e.before.Announcement == e.id && e.before.IsFinal() {
-			p.reporter = nil // what this host did before the hold stays on record
+			p.keepReport(ctx, e.before)
 		}
 		return err
 	}

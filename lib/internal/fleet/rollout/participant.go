@@ -104,12 +104,12 @@ func (p *Participant) begin(ctx context.Context, e entry, rule *job.Rollout) err
 		rule = e.current.Rollout // st-fetch could not ask, but the hosts must take turns all the same
 	}
 	p.rule = rule
-	if err := p.checkGates(e); err != nil {
+	if err := p.checkGates(ctx, e); err != nil {
 		return err
 	}
 	switch {
 	case rule != nil && e.hadTurn(), e.isRecalledForOthers():
-		p.reporter = nil
+		p.keepReport(ctx, e.before)
 		reason := fmt.Sprintf("this host has had its turn in this rollout (%s)", e.before.Status)
 		return Stop{Status: job.Skipped, Reason: reason, Done: e.before.Status == job.Deployed}
 	case e.isRepeat(ctx):

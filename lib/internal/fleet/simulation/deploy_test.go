@@ -277,9 +277,10 @@ func (d *deploy) restart() {
 }
 
 func (d *deploy) stopService() {
-	// An operator waits for no slot. Nor does a stand-in, whose host may have begun to serve since it was chosen.
+	// An operator waits for no slot. Nor does a new host, which may have begun to serve since it was let go.
 	cameUpSince := d.host.readySince.After(d.fetched.Add(-blindSpot))
-	if d.rec.Event.Source == job.History || d.rec.InsteadOf != "" && cameUpSince {
+	isNew := d.rec.InsteadOf != "" || d.host.registered.After(d.admitted)
+	if d.rec.Event.Source == job.History || isNew && cameUpSince {
 		d.host.lastFault = time.Now()
 		for _, in := range d.host.installs {
 			in.trying = nil

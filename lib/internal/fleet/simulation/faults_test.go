@@ -128,6 +128,9 @@ func (s *simulation) loseRequests(h *host) {
 func (s *simulation) loseSessions(h *host) {
 	s.step(h.name, "FAULT loses its sessions", func() {
 		s.world.EndLeases(h.name)
+		if len(s.apps) > 1 { // the other app now goes by the host's checks, which lag as after any fault
+			h.lastFault = time.Now()
+		}
 		h.suspect()
 	})
 }

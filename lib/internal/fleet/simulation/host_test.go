@@ -43,6 +43,7 @@ type install struct {
 	handled map[string]job.Status // by the ID of the trigger
 	holder  *process              // has the app's lock
 	held    bool
+	wasHeld bool // since its last deploy began, so another canary may have taken its place
 	byHand  bool // someone waits for that lock, to go back by hand
 
 	processes []*process

@@ -78,7 +78,7 @@ func (d *deploy) checkCanaries() {
 		d.install.trying = nil
 		return
 	}
-	d.install.trying = r
+	d.install.trying, d.install.wasHeld = r, d.install.held
 	r.admitted++
 	allowed := s.canariesAllowed(r)
 	if allowed == 0 || again {
@@ -89,7 +89,7 @@ func (d *deploy) checkCanaries() {
 	for _, other := range s.hosts {
 		in := other.installs[d.app.name]
 		stands := in.holder == nil && other.serving || in.holder != nil && !in.holder.suspect
-		if other != d.host && in.trying == r && stands {
+		if other != d.host && in.trying == r && stands && !in.wasHeld {
 			canaries = append(canaries, other.name)
 		}
 		lacking = lacking || other != d.host && other.serving && in.live != r && !in.unseen && !in.held

@@ -67,7 +67,7 @@ func (s *simulation) hold(a *app, h *host) {
 		})
 		s.must(err)
 		in, r := h.installs[a.name], v.Reports[h.name]
-		in.held = true
+		in.held, in.wasHeld = true, true
 		// A deploy that has reported its first step goes on. A stand-in reports none.
 		begun := r.UsesSlot() || !r.Slot && slices.Contains([]fleet.Phase{fleet.Deploying, fleet.Checking}, r.Phase)
 		if p := in.holder; p != nil && (begun || p.disrupts || p.standsIn) {

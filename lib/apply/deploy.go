@@ -35,6 +35,9 @@ type result struct {
 	retry      bool      // the trigger would get this host a release if it came again
 	restarts   bool      // the job only runs the hooks of the live release
 	saved      bool      // the history has all of this
+
+	ranHook      bool   // a pre or post hook has started on this host
+	irreversible string // the label of an irreversible hook that has started, here or for this host
 }
 
 // deploy is one job on this host. It holds the order of the steps, and its parts do the work.
@@ -121,7 +124,7 @@ func (d *deploy) install(signalled context.Context) error {
 		ctx, cancel = outlast(signalled, d.grace)
 		defer cancel()
 	}
-	if err := d.hooks.run(ctx, d.release(), job.PostHooks); err != nil {
+	if err := d.runPost(ctx); err != nil {
 		return err
 	}
 	return d.fleet.check(ctx, func() error { return d.hooks.checkHealth(ctx, d.release()) })
@@ -190,8 +193,9 @@ func (d *deploy) runPre(ctx, signalled context.Context) error {
 	pre, hadFiles := d.rec.Manifest.Commands.Hooks(job.PreHooks), d.dest.HasFiles()
 	d.progress = disrupting
 	var err error
+	var withheld bool
 	for i := 0; i < len(pre) && err == nil; i++ {
-		err = d.hooks.runAt(ctx, d.release(), job.PreHooks, i, pre[i])
+		withheld, err = d.runHook(ctx, job.PreHooks, i, pre[i])
 		if err == nil && i == len(pre)-1 {
 			err = d.dest.Recheck(ctx, true)
 		}
@@ -199,7 +203,11 @@ func (d *deploy) runPre(ctx, signalled context.Context) error {
 			err = d.fleet.confirm(ctx, i+1)
 		}
 	}
-	stopped := err != nil && (ctx.Err() != nil || sharedSignal(signalled, err))
+	if withheld && !d.ranHook {
+		d.progress = preparing
+		return err
+	}
+	stopped := withheld || err != nil && (ctx.Err() != nil || sharedSignal(signalled, err))
 	// On an empty dest, post would start the service on nothing, or on what pre has begun to make.
 	if stopped && hadFiles && d.dest.HasFiles() {
 		d.reviveService(signalled)
@@ -207,8 +215,8 @@ func (d *deploy) runPre(ctx, signalled context.Context) error {
 	return err
 }
 
-// reviveService runs post over the old files when a signal has ended a deploy before
-// its commit, since pre may have stopped the service.
+// reviveService runs post over the old files when a signal, or the fleet at a once hook, has
+// ended a deploy before its commit, since pre may have stopped the service.
 func (d *deploy) reviveService(signalled context.Context) {
 	post, old := d.rec.Manifest.Commands.Post, d.release()
 	old.dir = d.dest.Live().Path

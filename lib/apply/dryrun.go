@@ -54,6 +54,12 @@ func wouldRun(log *logging.Logger, list job.HookList, hooks ...job.Hook) {
 		if h.Timeout != 0 {
 			how += ", for at most " + h.Timeout.String()
 		}
+		if h.Once {
+			how += ", once"
+		}
+		if h.Irreversible {
+			how += ", irreversible"
+		}
 		log.InfoLines("would run (" + escape.Line(how) + "): " + strings.TrimSpace(h.Run))
 	}
 }

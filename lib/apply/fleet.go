@@ -55,7 +55,15 @@ func (f *fleetLink) join(ctx context.Context, runs func(context.Context, bool) b
 
 // admit returns once the service may be disrupted. It calls recheck if that may have taken long.
 func (f *fleetLink) admit(ctx context.Context, recheck func() error) error {
+	if err := f.participant.PrepareHooks(ctx, recheck); err != nil {
+		return err
+	}
 	return f.participant.Admit(ctx, f.stepAfter(0), recheck)
+}
+
+// runShared runs a hook with once or irreversible, or waits for the host that does.
+func (f *fleetLink) runShared(ctx context.Context, h rollout.SharedHook) error {
+	return f.participant.RunShared(ctx, h)
 }
 
 // confirm returns once the step after so many pre hooks may be taken.

@@ -79,9 +79,13 @@ func (h *hooks) run(ctx context.Context, r release, list job.HookList) error {
 	return nil
 }
 
-// runAt runs the hook that is at index i of a list.
+// runAt runs the hook that is at index i of a list. It leaves out a once hook, which only deploy.runHook can start.
 func (h *hooks) runAt(ctx context.Context, r release, list job.HookList, i int, spec job.Hook) error {
 	label := hook.Label(list, i, spec)
+	if spec.Once {
+		h.log.Infof("not running %s: it runs once", label)
+		return nil
+	}
 	one, err := h.hook(r, list, spec)
 	if err != nil {
 		return fmt.Errorf("%s: %w", label, err)
@@ -162,6 +166,8 @@ func (h *hooks) hook(r release, list job.HookList, spec job.Hook) (one hook.Hook
 	one = hook.Hook{
 		Command: spec.Run, Env: h.environment(r), Stderr: h.log.Output(string(list)),
 		Timeout: cmp.Or(time.Duration(spec.Timeout), time.Duration(r.manifest.Commands.Timeout), h.timeout),
+
+		ReportLines: r.manifest.Commands.ReportLines,
 	}
 	if spec.Timeout != 0 {
 		one.TimeoutKey = "the hook's own timeout"

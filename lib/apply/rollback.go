@@ -28,6 +28,7 @@ func (d *deploy) rollBack(signalled context.Context) {
 	d.rollback = new(rollback)
 	err := errors.New("there is no earlier good release to go back to")
 	if good, ok := d.rollbackTarget(); ok {
+		d.warnOfIrreversible()
 		err = d.restore(ctx, good)
 		if err == nil {
 			d.rec.Status = job.RolledBack
@@ -37,6 +38,16 @@ func (d *deploy) rollBack(signalled context.Context) {
 	}
 	d.log.Error(err)
 	d.rec.Error.Message += "; " + redact.Text(err.Error())
+}
+
+// warnOfIrreversible does not stop the rollback: the manifest asks for it, and the failed release serves nobody.
+func (d *deploy) warnOfIrreversible() {
+	if d.irreversible == "" {
+		return
+	}
+	warning := d.irreversible + " is irreversible, and the rollback does not undo it"
+	d.log.Warnf("%s", warning)
+	d.rec.Error.Message += "; " + warning
 }
 
 // unrecorded is the Seq of a release that the history does not have.

@@ -111,7 +111,8 @@ func (o *OnceRuns) first(match func(OnceRun) bool) *OnceRun {
 // belongsTo reports whether an announcement is about the build that the run was for, whatever a host's archive is.
 // A template can give one release's hosts different archives, and can also give the release a new build.
 func (r OnceRun) belongsTo(an *Announcement) bool {
-	sameBuild := len(r.Archives) == 0 || r.Announcement == an.ID || an.Resume || an.Restart
+	resumed := an.Resume && len(an.Past) > 0 && an.Past[0].ID == r.Announcement
+	sameBuild := len(r.Archives) == 0 || r.Announcement == an.ID || resumed
 	return r.Release == an.Release && sameBuild
 }
 

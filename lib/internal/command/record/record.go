@@ -103,6 +103,15 @@ func Fail(rec *job.Record, log *logging.Logger, err error) {
 	log.Error(err)
 	rec.Status = job.Failed
 	rec.Error = &job.Error{Stage: log.Command(), Message: redact.Text(err.Error())}
+	if failed, ok := errors.AsType[hookFailure](err); ok {
+		rec.Error.Output = failed.HookOutput()
+	}
+}
+
+// hookFailure is the error of a hook whose manifest has report_lines.
+type hookFailure interface {
+	error
+	HookOutput() string
 }
 
 // Skip logs why there is nothing to do and marks rec as skipped.

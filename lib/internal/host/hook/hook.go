@@ -34,7 +34,8 @@ type Hook struct {
 	Stdout  io.Writer     // nil is Stderr
 	Stderr  io.Writer
 
-	TimeoutKey string // the setting that Timeout comes from, if it is not one of those for all hooks
+	TimeoutKey  string // the setting that Timeout comes from, if it is not one of those for all hooks
+	ReportLines int    // how many of the last lines of Stderr an error carries
 }
 
 var program = regexp.MustCompile(`^\s*([\w./+-]+)(?:\s|;|$)`)
@@ -55,6 +56,17 @@ func Label(list job.HookList, index int, h job.Hook) string {
 // Run runs the command. It waits for the shell only, not for background processes that the shell
 // starts. On timeout, or when ctx ends, it kills the shell's whole process group.
 func (h Hook) Run(ctx context.Context) error {
+	if h.ReportLines <= 0 {
+		return h.run(ctx, nil)
+	}
+	var end tail
+	if err := h.run(ctx, &end); err != nil {
+		return failure{err, end.lines(h.ReportLines)}
+	}
+	return nil
+}
+
+func (h Hook) run(ctx context.Context, end *tail) error {
 	if h.Timeout > 0 {
 		var cancel context.CancelFunc
 		timedOut := hint.With(fmt.Errorf("timed out after %s", h.Timeout),
@@ -66,7 +78,7 @@ func (h Hook) Run(ctx context.Context) error {
 		return err
 	}
 	cmd := h.command()
-	streams, err := h.connect(cmd)
+	streams, err := h.connect(cmd, end)
 	defer streams.close()
 	if err == nil {
 		err = cmd.Start()
@@ -164,7 +176,7 @@ type streams struct {
 	relays    []*relay
 }
 
-func (h Hook) connect(cmd *exec.Cmd) (*streams, error) {
+func (h Hook) connect(cmd *exec.Cmd, end *tail) (*streams, error) {
 	s := new(streams)
 	for _, to := range []io.Writer{h.Stderr, h.Stdout} {
 		if to == nil {
@@ -174,7 +186,8 @@ func (h Hook) connect(cmd *exec.Cmd) (*streams, error) {
 		if err != nil {
 			return s, err
 		}
-		s.childEnds, s.relays = append(s.childEnds, w), append(s.relays, startRelay(r, to))
+		s.childEnds, s.relays = append(s.childEnds, w), append(s.relays, startRelay(r, to, end))
+		end = nil // only the first relay, that of Stderr, keeps it
 	}
 	cmd.Stderr, cmd.Stdout = s.childEnds[0], s.childEnds[len(s.childEnds)-1]
 	if h.Stdin != nil {

@@ -21,12 +21,13 @@ const (
 type relay struct {
 	pipe *os.File
 	to   io.Writer
+	end  *tail // nil unless the end of the output is kept
 	done chan error
 	last byte
 }
 
-func startRelay(pipe *os.File, to io.Writer) *relay {
-	r := &relay{pipe: pipe, to: to, done: make(chan error, 1), last: '\n'}
+func startRelay(pipe *os.File, to io.Writer, end *tail) *relay {
+	r := &relay{pipe: pipe, to: to, end: end, done: make(chan error, 1), last: '\n'}
 	go func() {
 		buf := make([]byte, 64<<10)
 		for {
@@ -46,6 +47,9 @@ func (r *relay) write(p []byte) {
 	if len(p) > 0 {
 		_, _ = r.to.Write(p)
 		r.last = p[len(p)-1]
+	}
+	if r.end != nil {
+		r.end.add(p)
 	}
 }
 

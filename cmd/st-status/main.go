@@ -13,8 +13,9 @@ func main() {
 		Name:    "st-status",
 		Summary: "Show which hosts have an app's announced release, or wait until all do.",
 		Example: "st-status web\n" +
-			"echo s3://releases/web/latest.yml | st-push --key deploy/web | st-status --wait",
-		Stdin: "a record from st-push",
+			"echo s3://releases/web/latest.yml | st-push --key deploy/web | st-status --wait\n" +
+			"st-fleet approve web | st-status --wait --until paused",
+		Stdin: "a record from st-push or st-fleet",
 		Run:   status.Run,
 	}.Main())
 }

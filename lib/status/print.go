@@ -1,86 +1,122 @@
 package status
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/escape"
+	"github.com/stretcher/stretcher/lib/internal/command/screen"
 	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 )
 
-// maxListed is the largest fleet of which every host is shown. Beyond it, only those that stand out are.
-const maxListed = 60
+// maxOutputs is how many different outputs of failed hooks are shown.
+const maxOutputs = 3
 
-func (s *summary) print(out io.Writer, asJSON bool) error {
-	if asJSON {
-		enc := json.NewEncoder(escape.JSONWriter{Out: out})
-		enc.SetEscapeHTML(false)
-		return enc.Encode(s)
-	}
-	var text strings.Builder
-	line := func(format string, args ...any) { text.WriteString(escape.Line(fmt.Sprintf(format, args...)) + "\n") }
-	if s.Announcement == "" {
-		line("%s: nothing has been announced", s.App)
-	} else {
-		line("%s: release %s, announced %s, is on %d of %d hosts",
-			s.App, s.Release, s.Announced.Format(time.RFC3339), s.Updated, s.Expected)
-		line("state: %s", strings.TrimSuffix(string(s.State)+": "+s.Reason, ": "))
-	}
-	line("counted: the hosts of %s, passing or not", s.view.Population)
-	if len(s.Blockers) > 0 {
-		line("blocked: no room to go on; %s", s.remedy())
-	}
+func (s *summary) printJSON(out io.Writer) error {
+	enc := json.NewEncoder(escape.JSONWriter{Out: out})
+	enc.SetEscapeHTML(false)
+	return enc.Encode(s)
+}
+
+// text goes from the details to the verdict and the next command, which thus stay on the screen.
+func (s *summary) text(colour bool) string {
+	p := &screen.Page{Colour: colour}
+	s.printHeading(p)
 	if len(s.Hosts) > 0 {
-		text.WriteString("\n")
-		_ = s.zoneTable().Write(&text, "") // to memory
-		text.WriteString("\n")
-		s.printHosts(&text)
+		p.Table(s.zoneTable())
+		p.Table(s.hostTable())
 	}
-	_, err := io.WriteString(out, text.String())
-	return err
+	s.printOutputs(p)
+	s.printPlans(p)
+	s.printObstacles(p)
+	s.printVerdict(p)
+	return p.String()
 }
 
-func (s *summary) zoneTable() *table.Table {
-	t := table.New("ZONE", "HOSTS", "HEALTHY", "UPDATED", "IN PROGRESS", "FAILED")
-	for _, z := range s.Zones {
-		t.Add(fleet.ZoneLabel(z.Zone), strconv.Itoa(z.Hosts), strconv.Itoa(z.Healthy),
-			strconv.Itoa(z.Updated), strconv.Itoa(z.InProgress), strconv.Itoa(z.Failed))
+func (s *summary) printHeading(p *screen.Page) {
+	if s.Announcement == "" {
+		p.Say(screen.Plain, s.App+": nothing has been announced")
+	} else {
+		p.Say(screen.Plain, fmt.Sprintf("%s: release %s, announced %s, is on %d of %d hosts",
+			s.App, s.Release, s.Announced.Format(time.RFC3339), s.Updated, s.Expected))
 	}
-	return t
+	p.Say(screen.Plain, fmt.Sprintf("counted: the hosts of %s, passing or not", s.view.Population))
+	if s.Restart {
+		p.Say(screen.Plain, "restart: a host counts once it has run the release's hooks again")
+	}
+	if s.Paused && s.By != "" {
+		p.Say(screen.Plain, "announced by: "+s.By)
+	}
 }
 
-func (s *summary) printHosts(text *strings.Builder) {
-	shown := s.Hosts
-	if len(shown) > maxListed {
-		fine := func(h host) bool { return h.State == fleet.Updated && h.Health == "healthy" }
-		shown = slices.DeleteFunc(slices.Clone(shown), fine)
+func (s *summary) printOutputs(p *screen.Page) {
+	groups := groupBy(s.hostsWhere(func(h host) bool { return h.Output != "" }), func(h host) string { return h.Output })
+	shown, rest := firstGroups(groups, maxOutputs)
+	for _, hosts := range shown {
+		p.Say(screen.Bad, "output of the failed hook on "+some(hosts)+":")
+		p.Quote(hosts[0].Output)
+		p.Gap()
 	}
-	t := table.New("ZONE", "HOST", "HEALTH", "STATE", "LIVE", "ARCHIVE", "DETAIL")
-	for _, h := range shown {
-		var notes []string
-		if h.Canary {
-			notes = append(notes, "canary")
-		}
-		if h.Slot && h.State != fleet.Lost {
-			notes = append(notes, "holds a slot")
-		}
-		if h.Detail != "" {
-			notes = append(notes, h.Detail)
-		}
-		t.Add(fleet.ZoneLabel(h.Zone), h.Host, h.Health, string(h.State), cmp.Or(h.Live, "-"),
-			cmp.Or(h.Archive, "-"), strings.Join(notes, "; "))
+	if len(rest) > 0 {
+		p.Say(screen.Plain, "--json has the output on "+some(rest))
+		p.Gap()
 	}
-	if len(shown) > 0 {
-		_ = t.Write(text, "") // to memory
+}
+
+// printObstacles says what keeps hosts from the release, or the app from the next one.
+func (s *summary) printObstacles(p *screen.Page) {
+	if s.Freeze != nil {
+		p.Say(screen.Attention, "frozen: "+s.Freeze.Explain())
 	}
-	if rest := len(s.Hosts) - len(shown); rest > 0 {
-		fmt.Fprintf(text, "%d hosts that are updated and healthy are not listed; --json has all\n", rest)
+	if len(s.Held) > 0 {
+		p.Say(screen.Attention, "held, and not waited for: "+table.Some(s.Held))
+	}
+	if wave := s.waveText(); wave != "" {
+		p.Say(screen.Plain, "wave: "+wave)
+	}
+	if len(s.Blockers) > 0 {
+		p.Say(screen.Bad, "blocked: no room to go on; "+s.remedy())
+	}
+}
+
+func (s *summary) waveText() string {
+	if s.Wave == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("%d of %d", s.Wave, s.Waves)
+	if s.BakeLeft != nil {
+		text += fmt.Sprintf(", baking, %s left", time.Duration(*s.BakeLeft)*time.Second)
+	}
+	return text
+}
+
+func (s *summary) printVerdict(p *screen.Page) {
+	tone := screen.Bad
+	switch s.State {
+	case fleet.Complete:
+		tone = screen.Good
+	case fleet.Running, fleet.Paused:
+		tone = screen.Attention
+	default:
+	}
+	if s.Announcement != "" {
+		p.Say(tone, "state: "+strings.TrimSuffix(string(s.State)+": "+s.Reason, ": "))
+	}
+	steps, width := s.nextSteps(), 0
+	for _, step := range steps {
+		width = max(width, len(step.command))
+	}
+	label := "next"
+	for _, step := range steps {
+		line := fmt.Sprintf("%4s: %-*s  # %s", label, width, step.command, step.effect)
+		if len(line) > screen.Columns { // the command matters more
+			line = fmt.Sprintf("%4s: %s", label, step.command)
+		}
+		p.Say(screen.Strong, line)
+		label = "or"
 	}
 }

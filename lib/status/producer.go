@@ -16,7 +16,7 @@ func producers(pipe os.FileInfo) process.Table {
 	writers := others.Where(writes)
 	switch {
 	case feedsLoop(pipe, line):
-		return writers.Where(isPush)
+		return writers.Where(isAnnouncer)
 	case slices.ContainsFunc(line, writes): // its other children may have inherited the writing end by accident
 		writers = writers.Where(func(p process.Process) bool { return os.SameFile(p.File(1), pipe) })
 	case len(writers) == 0:
@@ -25,7 +25,7 @@ func producers(pipe os.FileInfo) process.Table {
 	return writers.Where(func(p process.Process) bool { return !isIdle(p, others) })
 }
 
-func isPush(p process.Process) bool { return p.Name == "st-push" }
+func isAnnouncer(p process.Process) bool { return p.Name == "st-push" || p.Name == "st-fleet" }
 
 // isIdle reports whether a writer is one of the commands that only keep a pipe open, and never print a record.
 func isIdle(p process.Process, others process.Table) bool {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/command/screen"
+	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/internal/fleet/board"
 	"github.com/stretcher/stretcher/lib/internal/fleet/consul"
@@ -23,12 +26,13 @@ import (
 type Options struct {
 	cli.CommonFlags
 
-	App     string        `arg:"" optional:"" help:"The app. Without it, a record from st-push is read on stdin."`
+	App     string        `arg:"" optional:"" help:"The app. Without it, a record from st-push or st-fleet is read on stdin."`
 	Service string        `placeholder:"NAME" help:"Expect the hosts of this Consul service (default: rollout.service, or the app's name)."`
 	Tag     string        `placeholder:"TAG" help:"Expect only instances with this tag (default: rollout.tag)."`
 	ZoneKey string        `placeholder:"KEY" help:"The node metadata that names the zone (default: rollout.zone_key, or zone)."`
 	JSON    bool          `help:"Print one JSON object in place of the tables."`
 	Wait    bool          `help:"Exit 0 once every expected host has deployed this announcement, and 1 on a failure."`
+	Until   string        `placeholder:"paused" help:"With --wait, also exit 0 when the release pauses for an approval."`
 	Timeout *job.Duration `placeholder:"DURATION" help:"Longest wait; 0 sets no limit (default: 10m, or in a rollout, its timeout without progress)."`
 }
 
@@ -36,6 +40,12 @@ type Options struct {
 func (o Options) Validate() error {
 	if o.App != "" && !manifest.ValidApp(o.App) {
 		return fmt.Errorf("%q is not the name of an app", o.App)
+	}
+	switch {
+	case o.Until != "" && o.Until != string(fleet.Paused):
+		return fmt.Errorf("--until takes only paused, not %q; --wait alone waits for the end", o.Until)
+	case o.Until != "" && !o.Wait:
+		return errors.New("--until says when a wait ends, so it needs --wait")
 	}
 	return nil
 }
@@ -52,7 +62,11 @@ type watcher struct {
 
 // Run prints the state of the fleet, and returns the exit code.
 func Run(ctx context.Context, p cli.Process, o Options) int {
-	w := &watcher{Options: o, log: logging.New(p.Stderr, "st-status", o.LogFormat)}
+	stderr := p.Stderr
+	if o.LogFormat != "json" {
+		stderr = screen.Wrapped(stderr)
+	}
+	w := &watcher{Options: o, log: logging.New(stderr, "st-status", o.LogFormat)}
 	if err := w.run(ctx, p); err != nil {
 		w.log.Error(err)
 		return cli.ExitFailed
@@ -65,18 +79,29 @@ func (w *watcher) run(ctx context.Context, p cli.Process) error {
 	if s == nil {
 		return err
 	}
-	if failed := s.print(p.Stdout, w.JSON); failed != nil {
+	if failed := w.print(p, s); failed != nil {
 		return failed
 	}
 	if err == nil && (w.Wait || len(s.Hosts) == 0) {
 		err = s.failure()
 	}
 	if err == nil && w.Wait {
-		w.log.Infof("release %s is on every expected host (%d)", s.Release, s.Expected)
+		if len(s.Held) > 0 {
+			w.log.Warnf("held, and not waited for: %s", table.Some(s.Held))
+		}
+		w.log.Infof("%s", s.success())
 	}
 	if live := s.mixedAfterCommands(); live != "" {
 		w.log.Warnf("release %s has only commands, and the hosts have different files: %s", s.Release, live)
 	}
+	return err
+}
+
+func (w *watcher) print(p cli.Process, s *summary) error {
+	if w.JSON {
+		return s.printJSON(p.Stdout)
+	}
+	_, err := io.WriteString(p.Stdout, s.text(screen.WantsColour(p.Stdout, p.Getenv)))
 	return err
 }
 
@@ -175,5 +200,5 @@ func (w *watcher) look(ctx context.Context) (*summary, error) {
 	if w.id == "" && v.Announcement != nil && v.Rewritten == nil {
 		w.id = v.Announcement.ID
 	}
-	return summarize(w.App, v, w.id), nil
+	return summarize(w.App, v, w.id, time.Now()), nil
 }

@@ -30,7 +30,7 @@ const (
 	ignoreStdin = "if stdin is not meant for st-status, add </dev/null"
 )
 
-// input is the stdin of a run that was given an app's name. It may be the output of st-push,
+// input is the stdin of a run that was given an app's name. It may be the output of st-push or st-fleet,
 // or anything that was inherited, so nothing is consumed until it is known to be a record.
 type input struct {
 	file *os.File
@@ -81,7 +81,8 @@ func (w *watcher) awaitRecord(ctx context.Context, in input) (bool, error) {
 		waited, gone := time.Since(start), !open
 		if open && waited >= nextScan && !holdsRecord(head) {
 			writers, nextScan = producers(in.info), waited+min(max(waited/2, settleTime), 2*time.Second)
-			expected = expected || slices.ContainsFunc(writers, isPush) || len(writers) > 0 && waited >= settleTime
+			lasts := len(writers) > 0 && waited >= settleTime
+			expected = expected || lasts || slices.ContainsFunc(writers, isAnnouncer)
 			head, open = in.peek() // a writer may have printed and ended meanwhile
 			gone = !open
 		}

@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -25,8 +26,19 @@ type summary struct {
 	Expected     int           `json:"expected"`
 	Updated      int           `json:"updated"`
 	Blockers     []string      `json:"blockers,omitempty"`
-	Zones        []zone        `json:"zones"`
-	Hosts        []host        `json:"hosts"`
+
+	By       string       `json:"by,omitempty"`
+	Rollback bool         `json:"rollback,omitempty"`
+	Restart  bool         `json:"restart,omitempty"`
+	Paused   bool         `json:"paused,omitempty"`
+	Held     []string     `json:"held,omitempty"`
+	Freeze   *fleet.Order `json:"freeze,omitempty"`
+	Wave     int          `json:"wave,omitempty"` // from 1, while only canaries may go
+	Waves    int          `json:"waves,omitempty"`
+	BakeLeft *int         `json:"bake_left_seconds,omitempty"` // during a timed bake
+
+	Zones []zone `json:"zones"`
+	Hosts []host `json:"hosts"`
 
 	view    *board.View
 	outcome fleet.Outcome
@@ -52,15 +64,27 @@ type host struct {
 	Slot    bool        `json:"slot,omitempty"`
 	Canary  bool        `json:"canary,omitempty"`
 	Detail  string      `json:"detail,omitempty"`
+
+	Hold   *fleet.Order `json:"hold,omitempty"`
+	Plan   *fleet.Plan  `json:"plan,omitempty"`
+	Output string       `json:"output,omitempty"`
 }
 
 // summarize describes the announcement with this ID, or the current one if id is empty.
-func summarize(app string, v *board.View, id string) *summary {
+func summarize(app string, v *board.View, id string, now time.Time) *summary {
 	an, o := cmp.Or(v.Announcement, new(fleet.Announcement)), v.Outcome(id)
 	s := &summary{
 		App: app, Release: an.Release, Announcement: an.ID, Announced: an.Time, Rollout: an.Rollout,
 		State: o.Verdict, Reason: o.Reason, Expected: o.Expected, Updated: o.Updated, Blockers: o.Decision.Blockers,
 		Service: v.Population.Service, Tag: v.Population.Tag, Zones: []zone{}, Hosts: []host{}, view: v, outcome: o,
+		By: an.By, Rollback: an.Rollback, Restart: an.Restart, Paused: o.Verdict == fleet.Paused,
+		Freeze: v.Orders.Frozen(now),
+	}
+	if an.CanariesOnly() && !v.StartsPaused() && o.Verdict != fleet.Complete {
+		s.Wave, s.Waves = an.Wave+1, len(an.Rollout.CanaryWaves())
+		if o.Decision.Baking && !an.Rollout.Manual {
+			s.BakeLeft = new(int(math.Ceil(an.BakeLeft(now).Seconds())))
+		}
 	}
 	for _, standing := range o.Standings {
 		s.add(standing)
@@ -79,6 +103,17 @@ func (s *summary) add(st fleet.Standing) {
 	if st.Gone {
 		h.Health = "gone"
 	}
+	if hold, isHeld := s.view.Orders.Holds[st.Node]; isHeld {
+		h.Hold = &hold
+	}
+	switch {
+	case st.State == fleet.Held:
+		s.Held = append(s.Held, st.Node)
+	case st.State == fleet.State(fleet.Staged):
+		h.Plan = r.Plan
+	case current && r.Failed():
+		h.Output = r.Output
+	}
 	s.Hosts = append(s.Hosts, h)
 
 	at := slices.IndexFunc(s.Zones, func(z zone) bool { return z.Zone == st.Zone })
@@ -95,14 +130,21 @@ func (s *summary) add(st fleet.Standing) {
 		z.Updated++
 	case st.State.Bad():
 		z.Failed++
+	case st.State == fleet.State(fleet.Staged):
 	case st.State.Busy() && (s.Rollout == nil || h.Slot):
 		z.InProgress++
 	}
 }
 
+func (s *summary) hostsWhere(match func(host) bool) []host {
+	return slices.DeleteFunc(slices.Clone(s.Hosts), func(h host) bool { return !match(h) })
+}
+
 func (s *summary) detail(st fleet.Standing) string {
 	r := st.Report
 	switch {
+	case st.State == fleet.Held:
+		return "held " + s.view.Orders.Holds[st.Node].Explain()
 	case st.State == fleet.Ignored && st.Dead:
 		return "was dead at the announcement"
 	case st.State == fleet.Ignored:
@@ -113,6 +155,8 @@ func (s *summary) detail(st fleet.Standing) string {
 		return cmp.Or(s.outcome.Decision.Waits[st.Node], "is about to get a slot")
 	case st.State != fleet.Missing:
 		return r.Error
+	case r.Held:
+		return "was held, and has not caught up yet"
 	case r.Announcement == "" && r.Live != nil:
 		return cmp.Or(r.Error, "has not begun on this announcement")
 	case r.Release == "":

@@ -15,10 +15,17 @@ import (
 
 // progress is the line that is logged during a wait.
 func (s *summary) progress() string {
+	if s.Paused {
+		return "paused: " + s.Reason + "; waiting for: st-fleet approve " + s.App
+	}
 	if s.Reason != "" {
 		return s.Reason
 	}
 	line := fmt.Sprintf("%d of %d hosts have release %s", s.Updated, s.Expected, s.Release)
+	if s.view.StartsPaused() {
+		staged := s.hostsWhere(func(h host) bool { return h.State == fleet.State(fleet.Staged) })
+		line = fmt.Sprintf("%d of %d hosts have staged release %s", len(staged), s.Expected, s.Release)
+	}
 	var busy []string
 	for _, h := range s.Hosts {
 		if h.Slot {
@@ -34,6 +41,18 @@ func (s *summary) progress() string {
 	}
 	if failed := s.outcome.Hosts(func(st fleet.Standing) bool { return st.State.Bad() }); len(failed) > 0 {
 		line += "; failed on " + table.Some(failed)
+	}
+	return line
+}
+
+// success is the last line of a wait that has ended well.
+func (s *summary) success() string {
+	line := fmt.Sprintf("release %s is on every expected host (%d)", s.Release, s.Expected)
+	switch {
+	case s.Paused:
+		line = fmt.Sprintf("release %s is paused; next: st-fleet approve %s", s.Release, s.App)
+	case s.Restart:
+		line = fmt.Sprintf("release %s is restarted on every expected host (%d)", s.Release, s.Expected)
 	}
 	return line
 }
@@ -88,10 +107,10 @@ func (s *summary) mixedAfterCommands() string {
 	return strings.Join(parts, "; ")
 }
 
-// failure is nil only if the announcement is complete.
+// failure is nil only if the announcement is complete, or paused at a gate.
 func (s *summary) failure() error {
 	switch s.State {
-	case fleet.Complete:
+	case fleet.Complete, fleet.Paused:
 		return nil
 	case fleet.Halted:
 		return s.withRemedy(fmt.Errorf("the rollout of release %s is halted: %s", s.Release, s.Reason))
@@ -120,11 +139,17 @@ func (s *summary) remedy() string {
 	case stalled:
 		return repair + "; a deploy that stopped after its commit keeps its slot until a new one runs on that host"
 	case lostBlocks:
-		return repair + ", then free their slots with st-push --resume " + s.App
+		return repair + ", then free their slots with st-fleet resume " + s.App
 	case len(s.Blockers) > 0:
 		return repair + ", or announce a manifest with a higher max_unavailable"
+	case s.State == fleet.Halted && s.onceUnsettled():
+		return "see what the once hook has done, then run st-fleet resume " + s.App + " with --once=retry or --once=done"
 	case s.State == fleet.Halted:
-		return "announce a fix, go back with st-push --rollback " + s.App + ", or go on with st-push --resume " + s.App
+		return "announce a fix, go back with st-fleet rollback " + s.App + ", or go on with st-fleet resume " + s.App
+	case s.Paused:
+		return "go on with st-fleet approve " + s.App + "; --until paused ends the wait at a pause"
+	case s.Expected == 0 && len(s.Held) > 0:
+		return "let a host catch up with st-fleet unhold " + s.App + " HOST"
 	case s.State == fleet.Running && s.view.Announcement != nil && missing:
 		return "check that the missing hosts watch " + carriers(s.view.Announcement) + ", and see their logs"
 	}

@@ -14,21 +14,24 @@ import (
 // wait returns the last summary, and an error if time ran out before the verdict.
 func (w *watcher) wait(ctx context.Context, s *summary) (*summary, error) {
 	start := time.Now()
-	progress, activity, said := start, s.view.Activity(), ""
-	for s.State == fleet.Running {
+	resumed, progress, activity, said := start, start, s.view.Activity(), ""
+	for s.State == fleet.Running || s.Paused && w.Until == "" {
 		if line := s.progress(); line != said {
-			w.log.Infof("%s", line)
+			w.log.Infof("%s", line+s.bakeNote())
 			said = line
 		}
 		if s.view.Activity() != activity || s.outcome.Decision.Baking {
 			progress, activity = time.Now(), s.view.Activity()
 		}
-		left, err := w.timeLeft(s, start, progress)
+		left, err := w.timeLeft(s, start, resumed, progress)
 		if err != nil {
 			return s, s.withRemedy(err)
 		}
 		s.view.Wait(ctx, min(left, time.Minute))
 		_ = pause.For(ctx, time.Duration(len(s.Hosts))*time.Millisecond) // a large fleet changes all the time
+		if s.Paused {                                                    // the time that a person takes to approve does not count
+			resumed, progress = time.Now(), time.Now()
+		}
 		err = board.Persist(ctx, max(left, time.Second), func() error {
 			next, err := w.look(ctx)
 			s = cmp.Or(next, s)
@@ -44,12 +47,24 @@ func (w *watcher) wait(ctx context.Context, s *summary) (*summary, error) {
 	return s, nil
 }
 
-// timeLeft counts from the start of the wait, or in a rollout without --timeout, from its last progress.
-func (w *watcher) timeLeft(s *summary, start, progress time.Time) (time.Duration, error) {
-	limit, since, why := 10*time.Minute, start, "timed out after"
-	if w.Timeout != nil {
-		limit = time.Duration(*w.Timeout)
-	} else if s.Rollout != nil {
+// bakeNote ends a line of progress. It is no part of it, since the line is logged again whenever it changes.
+func (s *summary) bakeNote() string {
+	if s.BakeLeft == nil || *s.BakeLeft == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (%s left)", time.Duration(*s.BakeLeft)*time.Second)
+}
+
+// timeLeft counts --timeout from the start of the wait. Without it, a pause has no limit, a rollout's
+// limit counts from its last progress, and any other from the end of the last pause.
+func (w *watcher) timeLeft(s *summary, start, resumed, progress time.Time) (time.Duration, error) {
+	limit, since, why := 10*time.Minute, resumed, "timed out after"
+	switch {
+	case w.Timeout != nil:
+		limit, since = time.Duration(*w.Timeout), start
+	case s.Paused:
+		limit = 0
+	case s.Rollout != nil:
 		limit, since, why = time.Duration(s.Rollout.Timeout+s.Rollout.Bake), progress, "no progress for"
 	}
 	switch left := limit - time.Since(since); {

@@ -17,6 +17,7 @@ func (commandsOnly) Commit() (tree.Report, error)                          { ret
 func (commandsOnly) Finish(bool)                                           {}
 func (commandsOnly) Plan(context.Context, Request) (tree.Report, error)    { return tree.Report{}, nil }
 func (commandsOnly) Compare(context.Context, Request) (tree.Report, error) { return tree.Report{}, nil }
+func (commandsOnly) Preview(context.Context) (tree.Report, error)          { return tree.Report{}, nil }
 func (commandsOnly) Close()                                                {}
 func (commandsOnly) HasFiles() bool                                        { return true }
 func (commandsOnly) Staged() Dir                                           { return Dir{} }

@@ -33,6 +33,8 @@ type Dest interface {
 	Plan(context.Context, Request) (tree.Report, error)
 	// Compare says how what is live differs from the release. It may come before Stage.
 	Compare(context.Context, Request) (tree.Report, error)
+	// Preview says how the staged release differs from what is live. It leaves both as they are.
+	Preview(context.Context) (tree.Report, error)
 	Close()
 
 	// HasFiles reports whether the release's own place has files for a service to run.

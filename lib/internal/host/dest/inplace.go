@@ -139,6 +139,13 @@ func (d *inPlace) Compare(ctx context.Context, r Request) (tree.Report, error) {
 	return d.compare(ctx)
 }
 
+func (d *inPlace) Preview(ctx context.Context) (tree.Report, error) {
+	if d.pending == nil || d.spec.Whole { // a whole tree is staged without a look at dest
+		return d.compare(ctx)
+	}
+	return d.pending.Report(), nil
+}
+
 func (d *inPlace) Finish(bool) {
 	if d.pending == nil {
 		return

@@ -114,6 +114,12 @@ func (d *symlink) Compare(ctx context.Context, _ Request) (tree.Report, error) {
 	return d.releases.Compare(ctx, d.spec, d.manifest.Shared)
 }
 
+func (d *symlink) Preview(ctx context.Context) (tree.Report, error) {
+	releases := d.releases
+	releases.Memory = new(releasedir.Memory) // the commit relies on what Stage has noted
+	return releases.Compare(ctx, d.spec, d.manifest.Shared)
+}
+
 func (d *symlink) Finish(succeeded bool) {
 	unsettled := d.releases.Settle(succeeded)
 	d.log.Warn(unsettled)

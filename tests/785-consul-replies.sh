@@ -64,7 +64,7 @@ test_control_characters_in_names() {
 	api catalog/register -X PUT -d '{"Node": "n\u001b[2J\nst-status: forged", "Address": "127.0.0.1",
 		"NodeMeta": {"zone": "z\u009b\u202e"}, "Service": {"Service": "web"}}'
 	pack v1 | st-push --key deploy/web
-	run 'st-status web | tail -n 5'
+	run 'st-status web'
 	run 'st-status web --wait --timeout 0.1s 2>&1 >/dev/null | tail -n 2'
 	api catalog/deregister -X PUT -d '{"Node": "n\u001b[2J\nst-status: forged"}'
 }

@@ -66,7 +66,7 @@ test_a_killed_holder_keeps_its_slot() {
 	ship v1 >record
 	wait_for 'st-status web | grep lost'
 	wait_for '[ "$(st-status web | grep -c "taken by")" = 5 ]'
-	run 'st-status --wait --timeout 0.1 <record 2>&1 | grep -E "^(blocked|hint)|lost" | grep -v "timed out" | anonymous; anonymous <hooks'
+	run 'st-status --wait --timeout 0.1 <record 2>&1 | unwrap | grep -E "^(blocked|hint)|lost" | grep -v "timed out" | anonymous; anonymous <hooks'
 	# It is still drained, so it goes first, and the drain that the dead run set is lifted.
 	run 'st-push --resume web 2>/dev/null | st-status --wait >/dev/null 2>&1; versions "${ALL[@]}"; passing; most_at_once'
 }

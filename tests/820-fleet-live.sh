@@ -87,7 +87,7 @@ verdict() { st-status web --wait --timeout "${1:-30s}" >/dev/null 2>&1; }
 stop_app() { "$TESTS/lib/service" stop "$WORK/$1/pid"; }
 
 # host_table: the hosts that st-status lists, without their health, which a check may catch in mid-restart.
-host_table() { st-status web | sed -n '/ HOST /,$p' | awk '{ $3 = ""; print }' | tr -s ' '; }
+host_table() { st-status web | unwrap | sed -n '/ HOST /,/^$/p' | awk 'NF { $3 = ""; print }' | tr -s ' '; }
 
 # hosts_that_ran NAME: lists the hosts that have run a build's pre hooks since the last call.
 hosts_that_ran() {

@@ -38,11 +38,16 @@ func (s *summary) text(colour bool) string {
 }
 
 func (s *summary) printHeading(p *screen.Page) {
-	if s.Announcement == "" {
+	release, announced := s.App+": release "+s.Release, s.Announced.Format(time.RFC3339)
+	count := fmt.Sprintf("is on %d of %d hosts", s.Updated, s.Expected)
+	switch line := release + ", announced " + announced + ", " + count; {
+	case s.Announcement == "":
 		p.Say(screen.Plain, s.App+": nothing has been announced")
-	} else {
-		p.Say(screen.Plain, fmt.Sprintf("%s: release %s, announced %s, is on %d of %d hosts",
-			s.App, s.Release, s.Announced.Format(time.RFC3339), s.Updated, s.Expected))
+	case screen.Width(line) <= screen.Columns:
+		p.Say(screen.Plain, line)
+	default:
+		p.Say(screen.Plain, release+" "+count)
+		p.Say(screen.Plain, "announced: "+announced)
 	}
 	p.Say(screen.Plain, fmt.Sprintf("counted: the hosts of %s, passing or not", s.view.Population))
 	if s.Restart {

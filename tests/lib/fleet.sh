@@ -108,3 +108,6 @@ idle() {
 	local host
 	for host; do wait_for "! compgen -G '$WORK/$host/state/locks/*'"; done
 }
+
+# unwrap: joins each line of st-status with the indented ones that continue it.
+unwrap() { perl -0pe 's/\n {4}/ /g'; }

@@ -195,3 +195,39 @@ func TestEmptyOverlooksWhatNoReleaseHasPutThere(t *testing.T) {
 		t.Error("a manifest with only commands finds the host empty")
 	}
 }
+
+func TestPreviewAndDriftLeaveTheStagedReleaseAlone(t *testing.T) {
+	eachStrategy(t, func(s site) {
+		live := s.deploy("v1")
+		s.must(os.WriteFile(s.served("version"), []byte("edited"), 0o644))
+		s.must(os.WriteFile(s.served("notes"), nil, 0o644))
+		d, _ := s.open("v2")
+		s.must(d.Stage(s.Context(), dest.Request{}))
+
+		report, err := d.Preview(s.Context())
+		s.must(err)
+		drift, err := dest.Drift(s.Context(), d, live)
+		s.must(err)
+		if got, want := fmt.Sprint(report.Changes, drift), "[- notes ~ version] [+ notes ~ version]"; got != want {
+			s.Fatalf("the changes and the drift are %s, want %s", got, want)
+		}
+		s.wantLive("edited")
+		s.commit(d)
+		s.wantLive("v2")
+	})
+}
+
+func TestAnUntouchedDestHasNoDrift(t *testing.T) {
+	eachStrategy(t, func(s site) {
+		live := s.deploy("v1")
+		d, _ := s.open("v2")
+		s.must(d.Stage(s.Context(), dest.Request{}))
+		if drift, err := dest.Drift(s.Context(), d, live); err != nil || len(drift) > 0 {
+			s.Fatalf("drift %v, error %v", drift, err)
+		}
+		s.must(os.Remove(live.Archive.Path))
+		if _, err := dest.Drift(s.Context(), d, live); err == nil {
+			s.Fatal("no error without the live release's archive")
+		}
+	})
+}

@@ -13,6 +13,12 @@ sub number {
 }
 
 while (<STDIN>) {
+    # st-status breaks a word that no line has room for, such as a URL with a digest. The rules need it whole.
+    my $last = $_;
+    while ($last =~ /^ {4}\S{76}$/ && defined($last = <STDIN>)) {
+        chomp;
+        $_ .= $last =~ s/^ {4}//r;
+    }
     s/\Q$ENV{WORK}\E/\$WORK/g;
     s/\Q$ENV{SCRATCH}\E/\$SCRATCH/g;
     s/\Q$ENV{TESTS}\E/\$TESTS/g;

@@ -16,7 +16,7 @@ var plainName = regexp.MustCompile(`^\w[\w.-]*$`)
 func (s *summary) nextSteps() []step {
 	verb := func(name, effect string) step { return step{"st-fleet " + name + " " + s.App, effect} }
 	approve, rollback := verb("approve", "go on"), verb("rollback", "go back")
-	wait := step{"st-status " + s.App + " --wait", "wait for the end"}
+	wait := step{"st-status " + s.App + s.populationFlags() + " --wait", "wait for the end"}
 	switch {
 	case s.Announcement == "" || len(s.Hosts) == 0:
 		return nil
@@ -34,7 +34,7 @@ func (s *summary) nextSteps() []step {
 		return []step{wait}
 	case s.State == fleet.Complete || s.Expected == 0:
 		return s.liftingSteps()
-	case s.onceUnsettled():
+	case s.view.UnsettledOnce() != nil:
 		return []step{
 			verb("resume --once=retry", "run the once hook again"),
 			verb("resume --once=done", "its work is done: go on"),
@@ -62,8 +62,8 @@ func (s *summary) liftingSteps() []step {
 	var steps []step
 	if len(s.Held) > 0 {
 		name := "HOST"
-		if len(s.Held) == 1 && plainName.MatchString(s.Held[0]) {
-			name = s.Held[0]
+		if len(s.Held) == 1 {
+			name = argument(s.Held[0], name)
 		}
 		steps = append(steps, step{"st-fleet unhold " + s.App + " " + name, "let it catch up"})
 	}
@@ -73,4 +73,24 @@ func (s *summary) liftingSteps() []step {
 	return steps
 }
 
-func (s *summary) onceUnsettled() bool { return false }
+// populationFlags repeats the flags by which this run has chosen other hosts than the announcement's.
+func (s *summary) populationFlags() string {
+	var flags string
+	add := func(flag, value, usual, placeholder string) {
+		if value != usual {
+			flags += " --" + flag + " " + argument(value, placeholder)
+		}
+	}
+	chosen, usual := s.view.Population, fleet.PopulationOf(s.App, s.Rollout)
+	add("service", chosen.Service, usual.Service, "NAME")
+	add("tag", chosen.Tag, usual.Tag, "TAG")
+	return flags
+}
+
+// argument returns a name if it is safe to paste into a shell, and else the placeholder.
+func argument(name, placeholder string) string {
+	if plainName.MatchString(name) {
+		return name
+	}
+	return placeholder
+}

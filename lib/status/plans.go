@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/command/screen"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
@@ -24,7 +25,7 @@ func (s *summary) printPlans(p *screen.Page) {
 			counts = "no file"
 		}
 		p.Say(screen.Plain, "would change on "+some(hosts)+": "+counts)
-		printListing(p, plan.Listing)
+		printListing(p, plan.Listing, nil)
 	}
 	if len(rest) > 0 {
 		p.Say(screen.Plain, "--json has the changes on "+some(rest))
@@ -43,7 +44,7 @@ func (s *summary) printDrift(p *screen.Page) {
 	shown, rest := firstGroups(groupBy(drifted, func(h host) string { return h.Plan.Drift.Digest }), maxPlans)
 	for _, hosts := range shown {
 		p.Say(screen.Attention, "drift on "+some(hosts)+": the release would undo these local changes")
-		printListing(p, hosts[0].Plan.Drift)
+		printListing(p, hosts[0].Plan.Drift, driftWords)
 	}
 	if len(rest) > 0 {
 		p.Say(screen.Attention, "drift on "+some(rest)+": --json has the paths")
@@ -58,8 +59,14 @@ func (s *summary) printDrift(p *screen.Page) {
 	}
 }
 
-func printListing(p *screen.Page, l fleet.Listing) {
+// driftWords replace the signs of a drift, which would read as what the release does.
+var driftWords = map[string]string{"+": "added:  ", "~": "edited: ", "-": "removed:"}
+
+func printListing(p *screen.Page, l fleet.Listing, words map[string]string) {
 	for _, path := range l.Paths {
+		if sign, name, _ := strings.Cut(path, " "); words[sign] != "" {
+			path = words[sign] + " " + name
+		}
 		p.Note(screen.Plain, path)
 	}
 	if l.More > 0 {

@@ -167,7 +167,7 @@ func TestEqualPlansAreFolded(t *testing.T) {
 		}
 		s.behind(i, fleet.Report{Phase: fleet.Staged, Status: job.Pending, Lease: "lease", Plan: plan})
 	}
-	s.shows(t, 24, "would change on web-0000", "992 more", "~ app", "and 6 more", "drift on web-0700", "~ config",
+	s.shows(t, 24, "would change on web-0000", "992 more", "~ app", "and 6 more", "drift on web-0700", "edited:  config",
 		"state: paused", "next: st-fleet approve web")
 }
 

@@ -157,7 +157,7 @@ func (w *watcher) judge(ctx context.Context) (*summary, error) {
 
 func (w *watcher) readRecord(ctx context.Context, p cli.Process) error {
 	if w.App != "" {
-		say := func() { w.log.Infof("waiting for st-push to finish its record on stdin") }
+		say := func() { w.log.Infof("waiting for the rest of the record on stdin") }
 		notice := time.AfterFunc(noticeTime, say)
 		defer notice.Stop()
 	}
@@ -168,7 +168,7 @@ func (w *watcher) readRecord(ctx context.Context, p cli.Process) error {
 	rec, err := record.Decode(data)
 	switch {
 	case string(data) == record.RecordStart:
-		return hint.With(errors.New("st-push ended before it had printed its record"), "see its log")
+		return hint.With(errors.New("st-push or st-fleet ended before it had printed its record"), "see its log")
 	case err != nil && w.App != "":
 		return hint.With(err, "pipe in the record of st-push, or nothing")
 	case err != nil:

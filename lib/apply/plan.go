@@ -65,7 +65,8 @@ func list(changes []tree.Change) fleet.Listing {
 	digest := sha256.New()
 	for i, c := range changes {
 		_, _ = fmt.Fprintln(digest, c)
-		hasContent := strings.HasSuffix(c.Path, "/") && i+1 < len(changes) && strings.HasPrefix(changes[i+1].Path, c.Path)
+		isDir := strings.HasSuffix(c.Path, "/")
+		hasContent := isDir && i+1 < len(changes) && strings.HasPrefix(changes[i+1].Path, c.Path)
 		if !hasContent || c.Action == tree.Update {
 			named = append(named, c)
 		}

@@ -13,7 +13,8 @@ import (
 func TestAListingIsSmallAndItsDigestCoversAll(t *testing.T) {
 	changes := []tree.Change{{Action: tree.Add, Path: "lib/"}}
 	for i := range 10000 {
-		changes = append(changes, tree.Change{Action: tree.Add, Path: fmt.Sprintf("lib/%s%05d", strings.Repeat("語", 99), i)})
+		path := fmt.Sprintf("lib/%s%05d", strings.Repeat("語", 99), i)
+		changes = append(changes, tree.Change{Action: tree.Add, Path: path})
 	}
 	changes = append(changes, tree.Change{Action: tree.Delete, Path: "old"})
 	l := list(changes)

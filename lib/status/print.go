@@ -59,8 +59,8 @@ func (s *summary) printHeading(p *screen.Page) {
 }
 
 func (s *summary) printOutputs(p *screen.Page) {
-	groups := groupBy(s.hostsWhere(func(h host) bool { return h.Output != "" }), func(h host) string { return h.Output })
-	shown, rest := firstGroups(groups, maxOutputs)
+	withOutput := s.hostsWhere(func(h host) bool { return h.Output != "" })
+	shown, rest := firstGroups(groupBy(withOutput, func(h host) string { return h.Output }), maxOutputs)
 	for _, hosts := range shown {
 		p.Say(screen.Bad, "output of the failed hook on "+some(hosts)+":")
 		p.Quote(hosts[0].Output)

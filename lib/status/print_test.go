@@ -24,7 +24,8 @@ type scene struct {
 func newScene(hosts int, nameFormat string) scene {
 	s := scene{new(board.View), time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)}
 	s.Announcement = &fleet.Announcement{
-		Identity: fleet.Identity{ID: "new", Release: newRelease}, Time: s.now, Past: []fleet.Identity{{Release: oldRelease}},
+		Identity: fleet.Identity{ID: "new", Release: newRelease}, Time: s.now,
+		Past: []fleet.Identity{{Release: oldRelease}},
 	}
 	s.Population, s.Reports = fleet.PopulationOf("web", nil), map[string]fleet.Report{}
 	for i := range hosts {
@@ -167,8 +168,8 @@ func TestEqualPlansAreFolded(t *testing.T) {
 		}
 		s.behind(i, fleet.Report{Phase: fleet.Staged, Status: job.Pending, Lease: "lease", Plan: plan})
 	}
-	s.shows(t, 24, "would change on web-0000", "992 more", "~ app", "and 6 more", "drift on web-0700", "edited:  config",
-		"state: paused", "next: st-fleet approve web")
+	s.shows(t, 24, "would change on web-0000", "992 more", "~ app", "and 6 more", "drift on web-0700",
+		"edited:  config", "state: paused", "next: st-fleet approve web")
 }
 
 func TestOnlyAnExplicitTimeoutEndsAPause(t *testing.T) {

@@ -70,7 +70,9 @@ func (h host) urgency() urgency {
 }
 
 func (h host) tone() screen.Tone {
-	tones := map[urgency]screen.Tone{failed: screen.Bad, stuck: screen.Attention, held: screen.Attention, fine: screen.Good}
+	tones := map[urgency]screen.Tone{
+		failed: screen.Bad, stuck: screen.Attention, held: screen.Attention, fine: screen.Good,
+	}
 	return tones[h.urgency()]
 }
 
@@ -122,7 +124,9 @@ func (s *summary) foldedHosts() [][]host {
 		state                 fleet.State
 		health, live, archive string
 	}
-	alike := groupBy(hosts, func(h host) likeness { return likeness{h.urgency(), h.State, h.Health, h.Live, h.Archive} })
+	alike := groupBy(hosts, func(h host) likeness {
+		return likeness{h.urgency(), h.State, h.Health, h.Live, h.Archive}
+	})
 	var rows [][]host
 	for _, group := range alike {
 		equal, rest := firstGroups(groupBy(group, host.remark), maxRows/2)

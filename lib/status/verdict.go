@@ -143,7 +143,7 @@ func (s *summary) remedy() string {
 	case len(s.Blockers) > 0:
 		return repair + ", or announce a manifest with a higher max_unavailable"
 	case s.State == fleet.Halted && s.view.UnsettledOnce() != nil:
-		return "see what the once hook has done, then run st-fleet resume " + s.App + " with --once=retry or --once=done"
+		return "see what the once hook has done, then run st-fleet resume " + s.App + " --once=retry, or --once=done"
 	case s.State == fleet.Halted:
 		return "announce a fix, go back with st-fleet rollback " + s.App + ", or go on with st-fleet resume " + s.App
 	case s.Paused:

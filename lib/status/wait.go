@@ -29,7 +29,8 @@ func (w *watcher) wait(ctx context.Context, s *summary) (*summary, error) {
 		}
 		s.view.Wait(ctx, min(left, time.Minute))
 		_ = pause.For(ctx, time.Duration(len(s.Hosts))*time.Millisecond) // a large fleet changes all the time
-		if s.Paused {                                                    // the time that a person takes to approve does not count
+		// The time that a person takes to approve does not count.
+		if s.Paused {
 			resumed, progress = time.Now(), time.Now()
 		}
 		err = board.Persist(ctx, max(left, time.Second), func() error {

@@ -11,7 +11,8 @@ import (
 
 func anyText() *rapid.Generator[string] {
 	words := rapid.SampledFrom([]string{
-		"a", " ", "state: complete", "日本語", "e\u0301", "👍🏽", "\n", "\x1b[32m", "\xff", "\u202e", strings.Repeat("x", 50),
+		"a", " ", "state: complete", "日本語", "e\u0301", "👍🏽", "\n", "\x1b[32m", "\xff", "\u202e",
+		strings.Repeat("x", 50),
 	})
 	return rapid.Map(rapid.SliceOfN(words, 0, 40), func(parts []string) string { return strings.Join(parts, "") })
 }

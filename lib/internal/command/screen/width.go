@@ -12,7 +12,8 @@ func Width(text string) int { return uniseg.StringWidth(text) }
 // head returns as many whole characters from the start of text as fit in width.
 func head(text string, width int) string {
 	for chars := uniseg.NewGraphemes(text); chars.Next(); {
-		if width -= chars.Width(); width < 0 {
+		width -= chars.Width()
+		if width < 0 {
 			end, _ := chars.Positions()
 			return text[:end]
 		}
@@ -51,7 +52,8 @@ func wrap(text, first, next string) []string {
 			line = string([]rune(text)[:1])
 		}
 		lines = append(lines, strings.TrimRight(prefix+line, " "))
-		if text = strings.TrimLeft(text[len(line):], " "); text == "" {
+		text = strings.TrimLeft(text[len(line):], " ")
+		if text == "" {
 			return lines
 		}
 	}

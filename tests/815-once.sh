@@ -70,7 +70,9 @@ test_a_failure_stops_every_host() {
 	ship v1
 	finished 2 a1 a2 b1
 	run 'verdict; migrations; grep -c ^pre hooks'
-	#DECIDE1
+	run 'st-fleet resume web 2>&1 >/dev/null | anonymous'
+	touch fixed
+	run 'st-fleet resume web --once=retry >/dev/null 2>&1; verdict; versions a1 a2 b1; migrations'
 }
 
 test_max_failures_does_not_excuse_it() {
@@ -92,21 +94,41 @@ test_the_runner_is_killed() {
 	kill -KILL "$(cat runner)"
 	run 'verdict; migrations; versions $(others)'
 	touch go
-	#DECIDE2
+	run 'st-fleet resume web --once=done >/dev/null 2>&1; verdict; versions a1 a2 b1; migrations'
 }
 
-test_no_rollback_repeats_it() {
+test_no_rollback_or_restart_repeats_it() {
+	local first
 	fleet_up a1
 	POST=$(migration) build v1
-	ship v1 | st-status --wait
+	first=$(ship v1 | tee record | jq -r .release)
+	st-status --wait <record
+	# From here on, only the kind of job can keep the hook from running.
+	consul kv delete stretcher/v1/web/control/once
+	run 'st-fleet restart web >/dev/null 2>&1; verdict; grep -c "^post v1" hooks; migrations'
 	PRE="{run: 'true', name: drop, irreversible: true}" POST='exit 1' build v2 'rollback: auto'
 	ship v2
-	finished 2 a1
-	run 'versions a1; migrations; grep -e irreversible -e "not running" a1/log'
+	finished 3 a1
+	run 'versions a1; migrations; grep irreversible a1/log'
 	build v3
 	ship v3 | st-status --wait
-	run 'st-push --rollback web >/dev/null 2>&1; verdict' #ROLLBACK
-	run 'on a1 st-history a1/dest --previous | on a1 st-apply 2>&1 | grep migrate; versions a1; migrations'
+	run "on a1 st-history a1/dest --id $first 2>/dev/null | on a1 st-apply 2>&1 | grep migrate; versions a1"
+	ship v3 | st-status --wait
+	run "st-fleet rollback web --to $first 2>&1 | grep -c irreversible"
+	consul kv delete stretcher/v1/web/control/once
+	run "st-fleet rollback web --to $first >/dev/null 2>&1; verdict; versions a1; migrations"
+}
+
+test_the_output_of_a_failed_health_command() {
+	local name
+	serve a1
+	build v1 'health: {command: "echo one; echo two; false", timeout: 1s, interval: 0.5s}'
+	sed '/^app:/d' v1.yml >quiet.yml
+	sed 's/^commands:/&\n  report_lines: 1/' quiet.yml >loud.yml
+	for name in quiet loud; do
+		st-pack v1 --manifest $name.yml --to "file://$WORK/store/" | st-push | jq -r .manifest_url >$name.url
+		run "on a1 stretcher --json <$name.url 2>/dev/null | jq .error.output"
+	done
 }
 
 test_without_consul() {

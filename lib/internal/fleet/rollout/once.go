@@ -207,8 +207,8 @@ func (w *hookWait) checkRuns(ctx context.Context, v *board.View) error {
 		case run.Unsettled():
 			return w.barredBy(ctx, v, run)
 		case run.Of != 0 && run.Of != count:
-			return hint.With(fmt.Errorf("the manifest has %d once hooks here, but had %d on %s", count, run.Of, run.Node),
-				"a template must give every host the same once hooks")
+			err := fmt.Errorf("the manifest has %d once hooks here, but had %d on %s", count, run.Of, run.Node)
+			return hint.With(err, "a template must give every host the same once hooks")
 		}
 	}
 	return nil
@@ -288,7 +288,8 @@ func (w *hookWait) runIrreversible(ctx context.Context, h SharedHook) error {
 		if err != nil || v.Once.Started(w.Record.Release) != "" || w.comesAgain(v) {
 			return err
 		}
-		if refusal = w.mayStart(v); refusal != nil {
+		refusal = w.mayStart(v)
+		if refusal != nil {
 			return nil
 		}
 		v.Once.Start(w.Record.Release, h.Label)

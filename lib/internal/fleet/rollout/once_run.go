@@ -107,7 +107,8 @@ func (o *onceHook) claimAndRun(ctx context.Context, v *board.View, open fleet.On
 	return err
 }
 
-// claim takes the right to run the hook. A claim whose reply is lost or late does not count: the next step withdraws it.
+// claim takes the right to run the hook. A claim whose reply is lost or late does not count:
+// the next step withdraws it.
 func (o *onceHook) claim(ctx context.Context, v *board.View, open fleet.OnceRun) error {
 	lease, sent := o.reporter.current().Lease, time.Now()
 	if lease == "" {
@@ -148,7 +149,7 @@ func (o *onceHook) record(ctx context.Context, lease string, state fleet.OnceSta
 		err = o.app.EndOnce(last, o.id, lease, state)
 	}
 	if err != nil {
-		o.Log.Warnf("cannot record that %s is %s, so the fleet will take its outcome for unknown: %v", o.Label, state, err)
+		o.Log.Warnf("cannot record that %s is %s, so its outcome will count as unknown: %v", o.Label, state, err)
 	}
 }
 

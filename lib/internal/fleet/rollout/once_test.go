@@ -134,7 +134,8 @@ func TestARunnerThatIsCutOffHaltsTheFleetAndMayStillRecordItsResult(t *testing.T
 			cut.Store(true)
 			defer cut.Store(false)
 			_, stopped := errors.AsType[rollout.Stop](f.deploy("b", nil, lasting(0)))
-			if o := f.view().Outcome(""); !stopped || o.Verdict != fleet.Halted || !strings.Contains(o.Reason, "unknown") {
+			o := f.view().Outcome("")
+			if !stopped || o.Verdict != fleet.Halted || !strings.Contains(o.Reason, "unknown") {
 				f.t.Errorf("the waiter stopped: %v; the verdict is %s: %s", stopped, o.Verdict, o.Reason)
 			}
 			return nil

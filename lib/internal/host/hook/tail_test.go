@@ -27,7 +27,8 @@ func TestAFailureCarriesItsLastLinesOnlyIfAsked(t *testing.T) {
 
 func TestALongLineIsCutToValidText(t *testing.T) {
 	got := outputOf(t, `yes é | head -n 50000 | tr -d '\n'; printf '\377.'; exit 1`, 5)
-	if len(got) > maxTail || !utf8.ValidString(got) || !strings.HasPrefix(got, "…é") || !strings.HasSuffix(got, "é?.") {
+	hasEnds := strings.HasPrefix(got, "…é") && strings.HasSuffix(got, "é?.")
+	if len(got) > maxTail || !utf8.ValidString(got) || !hasEnds {
 		t.Errorf("got %d bytes: %.20q", len(got), got)
 	}
 }

@@ -55,11 +55,11 @@ func Run(ctx context.Context, p cli.Process, options Options) int {
 		p.Stderr = bar
 	}
 	k := &packer{process: p, options: options, log: logging.New(p.Stderr, "st-pack", options.LogFormat), bar: bar}
+	k.result = result.New(p.Stdout, false)
 	if err := k.readFlags(); err != nil {
 		k.log.Error(err)
 		return cli.ExitUsage
 	}
-	k.result = result.New(p.Stdout, false)
 	rec := record.NewRecord()
 	if err := k.pack(ctx, rec); err != nil {
 		record.Fail(rec, k.log, err)

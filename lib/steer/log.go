@@ -10,16 +10,9 @@ import (
 
 	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/internal/command/escape"
-	"github.com/stretcher/stretcher/lib/internal/command/result"
-	"github.com/stretcher/stretcher/lib/internal/command/table"
+	"github.com/stretcher/stretcher/lib/internal/command/screen"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/internal/operator"
-)
-
-// The most characters of a cell. With them a row fits in 80 columns. What is longer goes under the row.
-const (
-	maxWho  = 20
-	maxWhat = 16
 )
 
 func runLog(ctx context.Context, p cli.Process, o Options, op *operator.Operator) int {
@@ -40,7 +33,7 @@ func printLog(ctx context.Context, p cli.Process, o Options, op *operator.Operat
 		return err
 	}
 	if !o.JSON {
-		_, err = io.WriteString(p.Stdout, logText(entries))
+		_, err = io.WriteString(p.Stdout, logText(entries, screen.WantsColour(p.Stdout, p.Getenv)))
 		return err
 	}
 	encoder := json.NewEncoder(escape.JSONWriter{Out: p.Stdout})
@@ -54,35 +47,25 @@ func printLog(ctx context.Context, p cli.Process, o Options, op *operator.Operat
 }
 
 // logText is a table, oldest first, with each entry's free text under its row.
-func logText(entries []fleet.LogEntry) string {
-	rows := table.New("TIME (UTC)", "BY", "ACTION", "WHAT", "OUTCOME")
-	notes := [][]string{nil}
+func logText(entries []fleet.LogEntry, colour bool) string {
+	tones := map[fleet.Verdict]screen.Tone{
+		fleet.Broken: screen.Bad, fleet.Halted: screen.Bad, fleet.Paused: screen.Attention,
+	}
+	table := screen.Table{Heading: []string{"TIME (UTC)", "BY", "ACTION", "WHAT", "OUTCOME"}}
 	for _, e := range entries {
-		when, under := "-", notesOf(e)
+		when := "-"
 		if !e.Time.IsZero() {
 			when = e.Time.UTC().Format("2006-01-02 15:04")
 		}
-		fit := func(label, text string, most int) string {
-			if chars := []rune(escape.Line(text)); len(chars) > most {
-				under = append(under, label+" "+text)
-				return string(chars[:most-1]) + "…"
-			}
-			return cmp.Or(text, "-")
-		}
-		rows.Add(when, fit("by", e.By, maxWho), string(e.Action), fit("host", cmp.Or(e.Host, e.Release), maxWhat),
-			string(e.Outcome))
-		notes = append(notes, under)
+		what := cmp.Or(e.Host, e.Release, "-")
+		table.Rows = append(table.Rows, screen.Row{
+			Cells: []string{when, cmp.Or(e.By, "-"), string(e.Action), what, string(e.Outcome)},
+			Tone:  tones[e.Outcome], Name: cmp.Or(e.Host, e.By), Below: strings.Join(notesOf(e), "; "),
+		})
 	}
-	var aligned, text strings.Builder
-	_ = rows.Write(&aligned, "") // to memory
-	for row := range strings.Lines(aligned.String()) {
-		text.WriteString(row)
-		for _, note := range notes[0] {
-			text.WriteString(result.Wrap(escape.Line(note), "    ", "      "))
-		}
-		notes = notes[1:]
-	}
-	return text.String()
+	page := screen.Page{Colour: colour}
+	page.Table(table)
+	return strings.TrimSuffix(page.String(), "\n")
 }
 
 func notesOf(e fleet.LogEntry) (notes []string) {

@@ -73,6 +73,9 @@ func (op *Operator) sayAnnounced(p *Plan, ways string) {
 	case p.entry.Action != fleet.Push:
 		text += ", as a " + string(p.entry.Action) + " of " + p.app.Name
 	}
+	if p.next.Restart && !op.Out.IsSummary() {
+		op.Log.Infof("restarting release %s: each host runs its hooks, in turns", p.next.Release)
+	}
 	op.done(next, "%s", text)
 	if op.Paused {
 		op.done(next, "it is paused: hosts stage it, and wait for st-fleet approve %s", p.app.Name)

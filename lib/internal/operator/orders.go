@@ -120,7 +120,7 @@ func (op *Operator) Unhold(ctx context.Context, app board.App, node string) erro
 		}
 		err := fmt.Errorf("%s is not held", node)
 		if len(v.Orders.Holds) == 0 {
-			return hint.With(err, "no host of app %s is; see st-fleet log %[1]s", app.Name)
+			return hint.With(err, "app %s has no held host; see st-fleet log %[1]s", app.Name)
 		}
 		return hint.With(err, "the held hosts are %s", table.Some(slices.Sorted(maps.Keys(v.Orders.Holds))))
 	})
@@ -227,7 +227,7 @@ func stateOf(v *board.View, node string) fleet.State {
 }
 
 func errOutdated(nodes []string, what string) error {
-	err := fmt.Errorf("stretcher 1.0.0 does not obey %s, and has last reported from %s", what, table.Some(nodes))
+	err := fmt.Errorf("stretcher 1.0.0, on %s, does not obey %s", table.Some(nodes), what)
 	return hint.With(err, "upgrade %s; a host reports its version with its next deploy", table.Some(nodes))
 }
 

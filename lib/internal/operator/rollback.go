@@ -93,12 +93,12 @@ func (op *Operator) target(
 	}
 	named := func(release string) bool { return strings.HasPrefix(release, strings.ToLower(to)) }
 	matches := slices.DeleteFunc(slices.Clone(candidates), func(p board.Proven) bool { return !named(p.Release) })
-	err := fmt.Errorf("%s is not among the earlier releases of app %s that are known to be good", to, app.Name)
+	err := fmt.Errorf("--to %s is not among the earlier releases of app %s that are known to be good", to, app.Name)
 	switch {
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(matches) > 1:
-		err, candidates = fmt.Errorf("--to %s is ambiguous: %d releases begin so", to, len(matches)), matches
+		err, candidates = fmt.Errorf("--to %s is ambiguous: %d releases match", to, len(matches)), matches
 	case named(an.Release):
 		err = fmt.Errorf("release %s is the announced one already", an.Release)
 	}

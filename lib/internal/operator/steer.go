@@ -77,7 +77,7 @@ func (op *Operator) Approve(ctx context.Context, app board.App) error {
 	case err != nil:
 		return explain(app, err)
 	}
-	gate := "the pause"
+	gate := "staging"
 	if !v.StartsPaused() {
 		gate = fmt.Sprintf("wave %d of %d", an.Wave+1, len(an.Rollout.CanaryWaves()))
 	}

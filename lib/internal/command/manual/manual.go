@@ -86,15 +86,20 @@ func (c Command) Bash() string {
 		}
 		fmt.Fprintf(&cases, "\t--%s) %s; return ;;\n", f.Name, action)
 	}
+	verbs := ""
+	if args := c.Model.Positional; len(args) > 0 && args[0].Enum != "" {
+		verbs = fmt.Sprintf("\tif ((COMP_CWORD == 1)); then mapfile -t COMPREPLY < <(compgen -W '%s' -- \"$word\"); fi\n",
+			strings.Join(args[0].EnumSlice(), " "))
+	}
 	return fmt.Sprintf(`%[1]s() {
 	local word=${COMP_WORDS[COMP_CWORD]} flag=${COMP_WORDS[COMP_CWORD - 1]}
 	if [[ $word == = ]]; then word=; elif [[ $flag == = ]]; then flag=${COMP_WORDS[COMP_CWORD - 2]}; fi
 	case $flag in
 %[2]s	esac
-	if [[ $word == -* ]]; then mapfile -t COMPREPLY < <(compgen -W '%[3]s' -- "$word"); fi
+%[5]s	if [[ $word == -* ]]; then mapfile -t COMPREPLY < <(compgen -W '%[3]s' -- "$word"); fi
 }
 complete -o default -F %[1]s %[4]s
-`, "_"+strings.ReplaceAll(c.Model.Name, "-", "_"), cases.String(), strings.Join(names, " "), c.Model.Name)
+`, "_"+strings.ReplaceAll(c.Model.Name, "-", "_"), cases.String(), strings.Join(names, " "), c.Model.Name, verbs)
 }
 
 // Zsh returns the completion function for zsh.
@@ -116,7 +121,11 @@ func (c Command) Zsh() string {
 		specs = append(specs, "'"+spec+"'")
 	}
 	for _, arg := range c.Model.Positional {
-		specs = append(specs, fmt.Sprintf("'::%s:_files -/'", arg.Name))
+		if arg.Enum != "" {
+			specs = append(specs, fmt.Sprintf("':%s:(%s)'", arg.Name, strings.Join(arg.EnumSlice(), " ")))
+		} else {
+			specs = append(specs, fmt.Sprintf("'::%s:_files -/'", arg.Name))
+		}
 	}
 	return strings.Join(specs, " \\\n\t") + "\n"
 }

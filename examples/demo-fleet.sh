@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Starts six hosts in three zones on loopback, ships a good release and a bad one, and cleans up.
+# Starts six hosts in three zones on loopback, and cleans up after them. It ships a release with a migration and
+# an approval, then a bad one, and goes back.
 # It needs consul, curl, jq and the test app webapp on PATH; make demo-fleet sees to that.
 set -eu
 service=$(cd "$(dirname "$0")/../tests/lib" && pwd)/service
@@ -43,10 +44,11 @@ agent() {
 	await sh -c "curl -fs http://$address/v1/status/leader | grep 127"
 }
 
-# ship VERSION: the line that a CI job would run.
+# ship VERSION [FLAG...]: the line that a CI job would run. The flags are st-status's.
 ship() {
 	echo "$1" >build/version
-	st-pack build --manifest deploy.yml --to "file://$work/store/" | st-push --key deploy/web | st-status --wait
+	st-pack build --manifest deploy.yml --to "file://$work/store/" | st-push --key deploy/web --by ci |
+		st-status --wait "${@:2}"
 }
 
 answers() {
@@ -82,12 +84,24 @@ YAML
 
 say "The first release: nothing is serving yet, so all follow the canary at once"
 ship v1
-say "A good release: a canary, and then one host of each zone at a time"
-ship v2
+first=$(st-status web --json | jq -r .release)
+say "A release with a migration: the canary runs it, and the others wait for an approval"
+cp deploy.yml plain.yml
+sed -e 's/bake: 1s/bake: manual/' -e "s|^commands:|&\n  pre: [{run: 'echo \\\$HOST_DIR >>$work/migrated', name: migrate, once: true}]|" \
+	plain.yml >deploy.yml
+ship v2 --until paused
 answers
+say "The approval: then one host of each zone at a time"
+st-fleet approve web --by operator | st-status --wait
+answers
+say "The migration ran on $(xargs -n 1 basename <migrated | xargs)"
+cp plain.yml deploy.yml
 say "A bad release: it stops at the canary, which rolls back"
 if ship sick; then exit 1; fi
 await sh -c "st-status web --json | jq -e '[.hosts[] | select(.slot or .state == \"waiting\" or .health != \"healthy\")] == []'"
-say "Afterwards"
-st-status web
 answers
+say "The whole fleet goes back to the first release"
+st-fleet rollback web --to "$first" --by operator | st-status --wait
+answers
+say "Who did what"
+st-fleet log web

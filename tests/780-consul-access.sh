@@ -83,6 +83,39 @@ test_least_policy_for_rollouts() {
 	run 'head -n 1 headers | cut -d" " -f2'
 }
 
+test_least_policy_for_an_operator() {
+	local host
+	begin a1 b1
+	for host in a1 b1; do CONSUL_HTTP_TOKEN=$(token "$host" '' host host-rollout) watch_key "$host"; done
+	build=$(token - '' build) operator=$(token - '' operator) reader=$(token - '' status)
+	export build operator reader STRETCHER_BY=ana
+	pack v1 "$ROLLOUT" | CONSUL_HTTP_TOKEN=$build st-push --key deploy/web | st-status --wait
+	pack v2 '  pre: [{run: "test -e $HOST_DIR/../mended", once: true}]' "$ROLLOUT" |
+		CONSUL_HTTP_TOKEN=$build st-push --key deploy/web --paused | st-status --wait --until paused
+	run 'for verb in approve halt "freeze --reason x"; do CONSUL_HTTP_TOKEN=$reader st-fleet $verb web >/dev/null; done'
+	steer approve web || true
+	touch mended
+	run 'steer resume web --once=retry; steer restart web; steer hold web b1 --reason x; steer rollback web'
+	run 'steer unhold web b1; steer freeze web --reason x; steer thaw web; deployed a1 b1; ! grep -i denied ?1/log'
+	run 'CONSUL_HTTP_TOKEN=$reader st-fleet log web --json | jq -r .action | xargs'
+}
+
+# steer VERB...: runs st-fleet with the operator's token, and waits for the hosts. It prints only what goes wrong.
+steer() {
+	CONSUL_HTTP_TOKEN=$operator st-fleet "$@" 2>steer.log | st-status --wait >/dev/null 2>>steer.log || cat steer.log
+	! grep denied steer.log && ! grep 'not in the' steer.log
+}
+
+test_a_build_token_without_the_newer_rules() {
+	begin a1
+	watch_key a1
+	old=$(token - '/orders\|\/log/d' build)
+	export old
+	run 'pack v1 | CONSUL_HTTP_TOKEN=$old st-push --key deploy/web --by ana | st-status --wait >/dev/null 2>&1'
+	run 'pack v2 | CONSUL_HTTP_TOKEN=$old st-push --key deploy/web --paused >/dev/null; kv deploy/web'
+	run 'st-fleet log web --json | jq -r "[.by, .action, .outcome] | @tsv"'
+}
+
 test_a_list_needs_more_than_read() {
 	begin a1
 	pack v1 | st-push --key deploy/web

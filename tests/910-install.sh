@@ -72,6 +72,7 @@ offers() {
 
 test_bash_completion() {
 	run 'offers stretcher --max; offers st-pack --format z; offers st-apply --log-format = j; offers st-history --p'
+	run 'offers st-fleet r; offers st-fleet --dr'
 }
 
 test_zsh_completion() {

@@ -58,9 +58,13 @@ func logText(entries []fleet.LogEntry, colour bool) string {
 			when = e.Time.UTC().Format("2006-01-02 15:04")
 		}
 		what := cmp.Or(e.Host, e.Release, "-")
+		longest := e.By // the cell that is cut first
+		if screen.Width(what) > screen.Width(longest) {
+			longest = what
+		}
 		table.Rows = append(table.Rows, screen.Row{
 			Cells: []string{when, cmp.Or(e.By, "-"), string(e.Action), what, string(e.Outcome)},
-			Tone:  tones[e.Outcome], Name: cmp.Or(e.Host, e.By), Below: strings.Join(notesOf(e), "; "),
+			Tone:  tones[e.Outcome], Name: longest, Below: strings.Join(notesOf(e), "; "),
 		})
 	}
 	page := screen.Page{Colour: colour}

@@ -14,6 +14,8 @@ excused() {
 	make\ demo-fleet) ;;                                                # it builds all, and starts a cluster of its own
 	make\ install | make\ dist | go\ install\ ./cmd/...) ;;             # they build all, as 910-install.sh does
 	dpkg\ -i\ * | rpm\ -U\ * | tar\ -xf\ stretcher-*) ;;                # they need make dist, and install on the system
+	st-fleet\ *\ *) return 1 ;;
+	st-fleet\ *) ;; # the name of a verb
 	*) return 1 ;;
 	esac
 }
@@ -39,7 +41,7 @@ set_scene() {
 # localize TEXT: moves the manual's paths, addresses and sample release IDs into the scene.
 localize() {
 	sed -E "s#([ >])/(srv|etc|var)/#\1$WORK/\2/#g; s#(localhost|127\.0\.0\.1):8500#$CONSUL_HTTP_ADDR#g
-		s/7d13c717e958|3f9a1c/${RELEASE:-}/g" <<<"$1"
+		s/7d13c717e958|3f9a1c/${RELEASE:-}/g; s/ web-1\b/ $(node)/" <<<"$1"
 }
 
 # push [LINE...]: announces a new build, with these lines added to its manifest. Sets RELEASE.
@@ -49,6 +51,10 @@ push() {
 	st-pack build --manifest next.yml --to s3://releases/web/ | st-push --key deploy/web >pushed.json || return
 	RELEASE=$(jq -r .release pushed.json)
 }
+
+push_paused() { STRETCHER_PAUSED=true push; }
+
+node() { curl -fs "$CONSUL_HTTP_ADDR/v1/agent/self" | jq -r .Config.NodeName; }
 
 settle() { st-status web --wait --timeout 60; }
 
@@ -72,10 +78,13 @@ start_host() {
 # prepare COMMAND: brings about the state that the manual's text assumes for it.
 prepare() {
 	case $1 in
-	*--rollback*) push && settle && ship ;;
+	st-fleet\ approve*) push_paused ;;
+	st-fleet\ restart*) ship ;;
+	st-fleet\ unhold*) st-fleet hold web "$(node)" --reason test ;;
+	*--rollback* | st-fleet\ rollback*) push && settle && ship ;;
 	*--previous* | *--exit-code*) ship ;;
-	*--halt*) stop_host && push 'rollout: {max_unavailable: 1}' ;;
-	*--resume*) stop_host && push 'rollout: {max_unavailable: 1}' && st-push --halt web && start_host "$HOST_COMMAND" ;;
+	*--halt* | st-fleet\ halt*) stop_host && push 'rollout: {max_unavailable: 1}' ;;
+	*--resume* | st-fleet\ resume*) stop_host && push 'rollout: {max_unavailable: 1}' && st-push --halt web && start_host "$HOST_COMMAND" ;;
 	*--public-key*) s3_put deploy.yml s3://releases/web/deploy.yml && s3_put deploy.yml.minisig s3://releases/web/deploy.yml.minisig ;;
 	esac
 }
@@ -83,9 +92,12 @@ prepare() {
 # tidy COMMAND: waits for what it set off, so that the next one finds a healthy host at rest.
 tidy() {
 	case $1 in
-	*--halt*) start_host "$HOST_COMMAND" && ship ;;
+	*--halt* | st-fleet\ halt*) start_host "$HOST_COMMAND" && ship ;;
+	*--paused*) st-fleet approve web && settle ;;
+	st-fleet\ freeze*) st-fleet thaw web ;;
+	st-fleet\ hold*) st-fleet unhold web "$(node)" ;;
 	*\>patch.json) jq -e .spec patch.json ;;
-	*st-push*) settle ;;
+	*st-push* | st-fleet*) settle ;;
 	consul\ kv\ put*) wait_for 'grep /deploy.yml host.log' && settle ;;
 	consul\ event* | serf\ event*) wait_for "[ \$(wc -l <$HEARD) = 2 ]" && settle ;;
 	esac

@@ -77,13 +77,13 @@ func (op *Operator) Approve(ctx context.Context, app board.App) error {
 	case err != nil:
 		return explain(app, err)
 	}
-	gate := "staging"
+	gate := "after staging"
 	if !v.StartsPaused() {
-		gate = fmt.Sprintf("wave %d of %d", an.Wave+1, len(an.Rollout.CanaryWaves()))
+		gate = fmt.Sprintf("after wave %d of %d", an.Wave+1, len(an.Rollout.CanaryWaves()))
 	}
 	op.describe(app, an)
 	op.note(ctx, app, v, fleet.LogEntry{Action: fleet.Approve, Release: an.Release, Announcement: an.ID, Detail: gate})
-	op.done(followCommand(app, an.Rollout, false), "approved release %s, which goes on after %s", an.Release, gate)
+	op.done(followCommand(app, an.Rollout, false), "approved release %s, which goes on %s", an.Release, gate)
 	return nil
 }
 

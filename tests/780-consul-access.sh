@@ -88,7 +88,7 @@ test_least_policy_for_an_operator() {
 	begin a1 b1
 	for host in a1 b1; do CONSUL_HTTP_TOKEN=$(token "$host" '' host host-rollout) watch_key "$host"; done
 	build=$(token - '' build) operator=$(token - '' operator) reader=$(token - '' status)
-	export build operator reader STRETCHER_BY=ana
+	export build operator reader
 	pack v1 "$ROLLOUT" | CONSUL_HTTP_TOKEN=$build st-push --key deploy/web | st-status --wait
 	pack v2 '  pre: [{run: "test -e $HOST_DIR/../mended", once: true}]' "$ROLLOUT" |
 		CONSUL_HTTP_TOKEN=$build st-push --key deploy/web --paused | st-status --wait --until paused

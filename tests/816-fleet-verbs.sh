@@ -12,7 +12,6 @@
 HOSTS=(a1 a2 b1)
 TURNS='rollout: {min_healthy_per_zone: 0}'
 GATES='rollout: {min_healthy_per_zone: 0, canary: [1, 2], bake: manual}'
-export STRETCHER_BY=ana
 
 setup() { start_agents "${HOSTS[@]}"; }
 

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Hosts that run no app, for the tests of st-push and st-status. Source it after fleet.sh.
 
+export STRETCHER_BY=ana # or the transcripts would name whoever runs the tests
+
 # begin HOST...: empties the key-value store, and makes these hosts the instances of web.
 begin() {
 	scrub '^! st-status: \d+ of \d+ hosts have release.*\n' '' # how much progress is seen varies

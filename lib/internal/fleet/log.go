@@ -133,16 +133,20 @@ func entryFor(i Identity) LogEntry {
 	return entry
 }
 
-// end sets the outcome of an announcement that has been replaced. A 1.0.0 host drops Ended, so the entry's may stay.
+// end sets the outcome of an announcement that has been replaced. 1.0.0 does not
+// write Ended, so after it only an outcome that the entry had already is known.
 func (e *LogEntry) end(past Identity) {
 	verdict := cmp.Or(past.Ended, e.Outcome)
-	if verdict == "" || verdict == Running || verdict == Paused {
+	switch unfinished := verdict == Running || verdict == Paused; {
+	case unfinished && past.Ended == "":
+		verdict = ""
+	case unfinished:
 		verdict = Superseded
 	}
 	if verdict != e.Outcome {
 		e.Outcome, e.OutcomeReason = verdict, past.Doubt
 	}
-	if verdict == Complete {
+	if verdict == Complete || verdict == "" {
 		e.OutcomeReason = ""
 	}
 }

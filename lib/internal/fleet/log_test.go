@@ -35,10 +35,10 @@ func TestLogFollowsAnnouncements(t *testing.T) {
 			[]Identity{{ID: "b", Ended: Halted, Doubt: "it was halted"}},
 			"ana push b halted a1 failed, push c",
 		},
-		"an outcome stays when an older host has dropped it": {
+		"after 1.0.0, only an outcome that was final is known": {
 			Log{Entries: []LogEntry{pushed("a", Complete, ""), pushed("b", Paused, "staged")}},
 			[]Identity{{ID: "b"}, {ID: "a"}},
-			"ana push a complete, ana push b superseded, push c",
+			"ana push a complete, ana push b, push c",
 		},
 		"entries that were dropped do not come back": {
 			Log{Entries: []LogEntry{pushed("b", "", ""), pushed("c", "", "")}, Trimmed: true},

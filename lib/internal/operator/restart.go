@@ -80,7 +80,8 @@ func liveRelease(app board.App, v *board.View) (string, error) {
 		}
 		parts = append(parts, release+" on "+nodes)
 	}
-	return "", hint.With(fmt.Errorf("cannot restart: the hosts do not all run one release: %s", strings.Join(parts, "; ")),
+	err := fmt.Errorf("cannot restart: the hosts do not all run one release: %s", strings.Join(parts, "; "))
+	return "", hint.With(err,
 		"bring them to one with st-fleet resume %[1]s or st-fleet rollback %[1]s, or hold the odd ones", app.Name)
 }
 

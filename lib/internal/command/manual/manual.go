@@ -68,6 +68,11 @@ func completes(f *kong.Flag) (kind string, words []string) {
 	return "", nil
 }
 
+// offer is the bash command that completes the current word to one of these.
+func offer(words []string) string {
+	return fmt.Sprintf(`mapfile -t COMPREPLY < <(compgen -W '%s' -- "$word")`, strings.Join(words, " "))
+}
+
 // Bash returns the completion script for bash.
 func (c Command) Bash() string {
 	var names []string
@@ -80,7 +85,7 @@ func (c Command) Bash() string {
 		action := "compopt +o default 2>/dev/null"
 		switch kind, words := completes(f); kind {
 		case "words":
-			action = fmt.Sprintf(`mapfile -t COMPREPLY < <(compgen -W '%s' -- "$word")`, strings.Join(words, " "))
+			action = offer(words)
 		case "file", "dir":
 			action = ":" // bash's own completion of paths
 		}
@@ -88,8 +93,7 @@ func (c Command) Bash() string {
 	}
 	verbs := ""
 	if args := c.Model.Positional; len(args) > 0 && args[0].Enum != "" {
-		verbs = fmt.Sprintf("\tif ((COMP_CWORD == 1)); then mapfile -t COMPREPLY < <(compgen -W '%s' -- \"$word\"); fi\n",
-			strings.Join(args[0].EnumSlice(), " "))
+		verbs = "\tif ((COMP_CWORD == 1)); then " + offer(args[0].EnumSlice()) + "; fi\n"
 	}
 	return fmt.Sprintf(`%[1]s() {
 	local word=${COMP_WORDS[COMP_CWORD]} flag=${COMP_WORDS[COMP_CWORD - 1]}

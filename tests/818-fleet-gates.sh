@@ -57,7 +57,7 @@ test_a_url_put_in_the_key_replaces_a_release_that_waits() {
 	run 'at_gate web; tally'
 	consul kv put deploy/web "$(stored v3)"
 	wait_for 'grep "post v3" hooks'
-	run 'complete web; tally; grep -c "pre v1" hooks'
+	run 'complete web; tally; ! grep "pre v1" hooks'
 }
 
 test_a_failure_after_the_approval_is_not_tried_twice() {
@@ -101,7 +101,7 @@ test_a_hold_takes_a_waiting_host_out_of_the_queue() {
 	fleet_up "${FOUR[@]}"
 	build v1 'rollout: {canary: 1, bake: manual, max_unavailable: 2}'
 	ship v1 | at_gate
-	host=$(st-status web --json | jq -r 'first(.hosts[] | select(.state == "waiting")).node')
+	host=$(st-status web --json | jq -r 'first(.hosts[] | select(.state == "waiting")).host')
 	scrub "\\b$host\\b" HOST
 	st-fleet hold web "$host" --reason 'heap dump' --by operator
 	finished 1 "$host"

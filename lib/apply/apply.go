@@ -106,7 +106,8 @@ func (d *deploy) conclude(signalled context.Context, metricsFile string) {
 	if metricsFile != "" && !d.intent.dryRun && !d.restarts {
 		d.log.Warn(writeMetrics(metricsFile, rec, d.started))
 	}
-	if rec.Manifest != nil && !d.intent.dryRun && (!d.restarts || rec.Error != nil) { // a restart is no deploy to announce
+	// A restart that went well is no deploy for a success hook to tell of.
+	if rec.Manifest != nil && !d.intent.dryRun && (!d.restarts || rec.Error != nil) {
 		ctx, cancel := outlast(signalled, d.grace)
 		defer cancel()
 		d.hooks.notify(ctx, d.release(), rec.Status, line)

@@ -16,7 +16,7 @@ func (d *deploy) chooseRestart() error {
 		return nil
 	}
 	if live.ArchiveID != d.rec.Manifest.ArchiveID() {
-		return hint.With(fmt.Errorf("the manifest of release %s now names another archive than the live one", live.Release),
+		return hint.With(fmt.Errorf("release %s now names another archive than the live one", live.Release),
 			"a restart changes no files; announce the release with st-push to deploy that archive")
 	}
 	d.restarts, d.dest = true, unchanged{d.dest}

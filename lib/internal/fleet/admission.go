@@ -42,7 +42,7 @@ func (v *View) Decide() Decision {
 // haltReason says why no further host may start, or returns "".
 func (v *View) haltReason() string {
 	an := v.Announcement
-	if reason := cmp.Or(an.Halted, v.onceHalt()); reason != "" || an.Rollout == nil {
+	if reason := cmp.Or(v.onceHalt(), an.Halted); reason != "" || an.Rollout == nil {
 		return reason
 	}
 	return v.tooManyFailures()

@@ -81,9 +81,6 @@ func (a App) place(
 // announcementFor is the announcement of a release that did not come through st-push.
 func announcementFor(rec *job.Record) *fleet.Announcement {
 	triggers := []job.Event{fleet.TriggerOf(rec)}
-	return &fleet.Announcement{
-		Identity:    fleet.Identity{Release: rec.Release, Triggers: triggers, Rollback: rec.Rollback, Restart: rec.Restart},
-		ManifestURL: rec.ManifestURL,
-		Rollout:     fleet.RuleOf(rec),
-	}
+	identity := fleet.Identity{Release: rec.Release, Triggers: triggers, Rollback: rec.Rollback, Restart: rec.Restart}
+	return &fleet.Announcement{Identity: identity, ManifestURL: rec.ManifestURL, Rollout: fleet.RuleOf(rec)}
 }

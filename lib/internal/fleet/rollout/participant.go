@@ -1,7 +1,7 @@
 // Package rollout is one host's part in its app's fleet. Every deploy reports how it goes, and what is
 // live. In a rollout it also waits for a slot, confirms that before each disruptive step, and gives it back:
 //
-//	Join → (stage) → Admit → (pre) → Continue → (commit) → Committed → (post) → WatchChecks → Leave
+//	Join → (stage) → PrepareHooks → Admit → (pre) → Continue → (commit) → Committed → (post) → WatchChecks → Leave
 package rollout
 
 import (

@@ -42,6 +42,7 @@ func (p *process) newDeploy(r *release, trigger job.Event) *deploy {
 		Status: job.Pending, Event: &trigger, Release: r.id, ManifestURL: r.url(),
 		Manifest: &job.Manifest{App: p.app.name, Src: "file:///" + r.id + ".tar", Rollout: p.sim.rule},
 	}
+	d.rec.Manifest.Commands = p.sim.commands()
 	d.fleet = &rollout.Participant{
 		App: p.app.name, Log: logging.New(p, "", ""), Record: d.rec, LeaseTTL: leaseTTL, Live: d.live, Yield: d.yield,
 		Plan:    func(context.Context) *fleet.Plan { return nil },
@@ -215,7 +216,11 @@ func (d *deploy) run() error {
 		}
 	}
 	d.wait(100*time.Millisecond, 2*time.Second) // staging
-	if err := d.fleet.Admit(d.ctx, d.stepAfter(0), func() error { return nil }); err != nil {
+	recheck := func() error { return nil }
+	if err := d.fleet.PrepareHooks(d.ctx, recheck); err != nil {
+		return err
+	}
+	if err := d.fleet.Admit(d.ctx, d.stepAfter(0), recheck); err != nil {
 		return err
 	}
 	d.admitted, d.confirmed, d.condition = time.Now(), time.Now(), rollout.Unchanged
@@ -225,6 +230,15 @@ func (d *deploy) run() error {
 	})
 
 	for i, stops := range d.sim.pre {
+		if i == 0 && rollout.SharesHooks(d.rec) {
+			started, err := d.migrate()
+			if err != nil && !started {
+				d.step("is kept from the once hook", func() { d.condition, d.install.trying = rollout.Untouched, nil })
+			}
+			if err != nil {
+				return err
+			}
+		}
 		if stops {
 			d.step("pre stops the service", d.stopService)
 		}

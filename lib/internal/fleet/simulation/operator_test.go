@@ -36,6 +36,7 @@ type release struct {
 	approvals    int  // of its bakes
 	admitted     int  // how often a host has been let go with it
 	firstSuccess time.Time
+	migration    migration
 }
 
 func (r *release) url() string { return "file:///" + r.id + ".yml" }
@@ -83,6 +84,7 @@ func (s *simulation) halt(a *app) {
 }
 
 func (s *simulation) resume(a *app) {
+	s.settleOnce(a)
 	an := s.view(a).Announcement
 	next := fleet.Announcement{Rollout: s.rule}
 	next.ResumeFrom(an)

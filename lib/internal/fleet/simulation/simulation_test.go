@@ -81,6 +81,7 @@ type simulation struct {
 	longestHook  time.Duration
 	autoRollback bool
 	byEvent      bool
+	once         bool // the first pre hook is a once hook
 	steered      bool // the operators also pause, hold, restart and freeze
 
 	mu        sync.Mutex // guards all below, and the apps and hosts
@@ -111,6 +112,10 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 		s.rule.Waves, s.rule.Manual = choose(s, "", job.Waves(fmt.Sprint("1,", secondWave))), choose(s, true, false)
 	}
 	s.pre = choose(s, nil, []preHook{true}, []preHook{false}, []preHook{false, true})
+	s.once = s.steered && choose(s, true, false)
+	if s.once {
+		s.pre = append([]preHook{false}, s.pre...)
+	}
 	s.longestHook = choose(s, 500*time.Millisecond, 8*time.Second)
 	s.autoRollback, s.byEvent = choose(s, true, false), choose(s, true, false, false)
 	for _, name := range choose(s, []string{service}, []string{service}, []string{service, "assets"}) {
@@ -120,9 +125,10 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 		s.addHost(string(zone), true)
 	}
 	s.step("setup", fmt.Sprintf("max_unavailable %d, max_failures %d, canary %d, bake %s, drain %v, pre stops %v, "+
-		"automatic rollback %t, by event %t, waves %q, manual %t",
+		"automatic rollback %t, by event %t, waves %q, manual %t, once %t",
 		s.rule.MaxUnavailable.N, s.rule.MaxFailures, s.rule.Canary, s.rule.Bake,
-		s.rule.Drain, s.pre, s.autoRollback, s.byEvent, s.rule.Waves, s.rule.Manual), nil)
+		s.rule.Drain, s.pre, s.autoRollback, s.byEvent, s.rule.Waves, s.rule.Manual,
+		s.once), nil)
 	return s
 }
 

@@ -18,7 +18,7 @@ const secondWave = 3
 func (s *simulation) steer(a *app) {
 	switch s.random.IntN(8) {
 	case 0, 1:
-		s.push(a, release{paused: true})
+		s.push(a, choose(s, release{paused: true}, release{paused: true}, release{migration: migration{fails: true}}))
 	case 2:
 		s.approve(a)
 	case 3, 4:

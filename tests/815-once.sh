@@ -134,7 +134,7 @@ test_the_output_of_a_failed_health_command() {
 test_without_consul() {
 	local url
 	PRE=$(migration true 'irreversible: true') build v1
-	url=$(st-pack v1 --manifest v1.yml --to "file://$WORK/store/" | st-push --upload-only | jq -r .manifest_url)
+	url=$(st-pack v1 --manifest v1.yml --to "file://$WORK/store/" | st-push | jq -r .manifest_url)
 	echo "$url" >url
 	run 'on a1 env CONSUL_HTTP_ADDR=127.0.0.1:1 stretcher <url 2>&1 | grep -A1 "needs Consul"; ls hooks migrations'
 	run 'on a1 env CONSUL_HTTP_ADDR=127.0.0.1:1 stretcher --dry-run <url 2>&1 | grep migrate'

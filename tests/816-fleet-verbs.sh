@@ -283,7 +283,7 @@ test_bad_input_changes_nothing() {
 	sed -i /^app:/d v3.yml
 	run 'st-pack v3 --manifest v3.yml --to "file://$WORK/store/" 2>/dev/null | st-push --key other --paused >/dev/null'
 	pack v4 '  pre: [{run: "true", once: true}]' >v4.json
-	run 'st-push <v4.json >/dev/null; st-push --upload-only <v4.json >/dev/null'
+	run 'st-push <v4.json >/dev/null'
 	run 'stored | diff before -'
 }
 

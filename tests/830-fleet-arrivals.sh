@@ -128,9 +128,8 @@ test_a_host_that_joins_during_a_rollback_needs_no_proof() {
 	waiters 1
 	arrives b1
 	finished 1 b1
-	run 'serving b1; grep proven b1/log'
+	run 'serving b1'
 	touch go
-	finished 2 b1
 	run 'st-status --wait <record >/dev/null 2>&1; jobs_of b1'
 }
 

@@ -33,9 +33,8 @@ type Options struct {
 	AllowMissing bool `help:"Announce a release although its archive or signature is not found."`
 	ReuseKey     bool `env:"-" help:"Announce by a key that belongs to another app, and so take it over."`
 
-	Paused     bool   `help:"Have every host download and stage the release, and wait for st-fleet approve."`
-	UploadOnly bool   `env:"-" help:"Store a release that has a once hook without announcing it yet."`
-	By         string `placeholder:"NAME" help:"Who does this, for st-fleet log (default: the CI's user, or the local one)."`
+	Paused bool   `help:"Have every host download and stage the release, and wait for st-fleet approve."`
+	By     string `placeholder:"NAME" help:"Who does this, for st-fleet log (default: the CI's user, or the local one)."`
 
 	Rollback string `xor:"action" env:"-" placeholder:"APP" help:"Announce the last earlier release that no host failed on. Reads no stdin."`
 	Halt     string `xor:"action" env:"-" placeholder:"APP" help:"Stop the rollout: no further host starts. Reads no stdin."`
@@ -59,8 +58,6 @@ func (o Options) Validate() error {
 		return errors.New("--paused is for a new release, not for --rollback, --halt or --resume")
 	case o.Paused && o.Key+o.Event == "":
 		return errors.New("--paused needs --key or --event")
-	case o.UploadOnly && o.Key+o.Event+app != "":
-		return errors.New("--upload-only announces nothing, so it takes no --key, --event or app")
 	case o.Force && o.Rollback == "":
 		return errors.New("--force needs --rollback")
 	}
@@ -139,9 +136,8 @@ func (ps *pusher) uploadOnly(ctx context.Context) error {
 	if len(rec.Uploads) == 0 {
 		return hint.With(errors.New("there is nothing to upload, and no way to announce"), "give --key or --event")
 	}
-	if !ps.options.UploadOnly && ps.HasOnceHook(ctx) {
-		return hint.With(errors.New("the manifest has a once hook, which needs a release that is announced in Consul"),
-			"give --key or --event; to store it now and announce it later, give --upload-only")
+	if ps.HasOnceHook(ctx) {
+		ps.Log.Warnf("the manifest has a once hook, so only hosts that reach Consul can deploy it")
 	}
 	if err := ps.upload(ctx); err != nil {
 		return err

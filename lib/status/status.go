@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/piped"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/internal/command/screen"
 	"github.com/stretcher/stretcher/lib/internal/command/table"
@@ -110,25 +110,23 @@ func (w *watcher) judgeInput(ctx context.Context, p cli.Process) (*summary, erro
 	if w.App == "" {
 		return w.judgeRecord(ctx, p)
 	}
-	file, _ := p.Stdin.(*os.File)
-	info, err := file.Stat()
-	if err != nil {
+	in, ok := piped.Open(p.Stdin)
+	if !ok {
 		return w.judge(ctx)
 	}
-	in := input{file, info}
-	piped, err := w.awaitRecord(ctx, in)
+	comes, err := in.AwaitRecord(ctx, w.log, w.Wait)
 	if err != nil {
 		return nil, err
 	}
-	if !piped {
+	if !comes {
 		// A record may still come from a writer that cannot be seen. It then replaces this verdict.
-		untilRecord, cancel := in.untilRecord(ctx)
+		untilRecord, cancel := in.UntilRecord(ctx)
 		s, err := w.judge(untilRecord)
 		cancel()
 		if s != nil && s.State == fleet.Superseded { // perhaps by the push whose record is on its way
-			_, _ = w.awaitRecord(ctx, in) // the verdict is a failure either way
+			_, _ = in.AwaitRecord(ctx, w.log, w.Wait) // the verdict is a failure either way
 		}
-		if !in.hasRecord() {
+		if !in.HasRecord() {
 			return s, err
 		}
 	}
@@ -158,7 +156,7 @@ func (w *watcher) judge(ctx context.Context) (*summary, error) {
 func (w *watcher) readRecord(ctx context.Context, p cli.Process) error {
 	if w.App != "" {
 		say := func() { w.log.Infof("waiting for the rest of the record on stdin") }
-		notice := time.AfterFunc(noticeTime, say)
+		notice := time.AfterFunc(piped.NoticeTime, say)
 		defer notice.Stop()
 	}
 	data, err := record.ReadInput(ctx, p.Stdin)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/piped"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
 	"github.com/stretcher/stretcher/lib/internal/command/result"
 	"github.com/stretcher/stretcher/lib/internal/fleet/board"
@@ -18,7 +19,6 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/job"
-	"github.com/stretcher/stretcher/lib/status"
 )
 
 // errPassedOn reports a record of a failure on stdin, which becomes this command's record.
@@ -86,13 +86,14 @@ func act(ctx context.Context, o Options, op *operator.Operator, app board.App) e
 // findApp returns the app of the record on stdin, or if there is none, the one that is named.
 func findApp(ctx context.Context, stdin io.Reader, name string, op *operator.Operator) (board.App, error) {
 	if name != "" {
-		switch piped, err := status.RecordComes(ctx, stdin); {
-		case ctx.Err() != nil:
-			return board.App{}, context.Cause(ctx)
+		in, ok := piped.Open(stdin)
+		if !ok {
+			return op.App(name)
+		}
+		switch comes, err := in.AwaitRecord(ctx, op.Log, false); {
 		case err != nil:
-			return board.App{}, hint.With(errors.New("the command before st-fleet printed no record"),
-				"see that command's log; if stdin is not meant for st-fleet, add </dev/null")
-		case !piped:
+			return board.App{}, err
+		case !comes:
 			return op.App(name)
 		}
 	}

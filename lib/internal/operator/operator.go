@@ -18,10 +18,10 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
 	"github.com/stretcher/stretcher/lib/internal/command/result"
+	"github.com/stretcher/stretcher/lib/internal/command/spelling"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/internal/fleet/board"
 	"github.com/stretcher/stretcher/lib/internal/fleet/consul"
-	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/job"
 )
@@ -141,7 +141,7 @@ func checkKnown(ctx context.Context, app board.App, v *board.View) error {
 	err := fmt.Errorf("no release of app %s has been announced", app.Name)
 	names, _ := board.Apps(ctx, app.Board) // the token may not list them
 	names = slices.DeleteFunc(names, func(name string) bool { return name == app.Name })
-	if near := manifest.Nearest(app.Name, names); near != "" {
+	if near := spelling.Nearest(app.Name, names); near != "" {
 		return hint.With(err, "did you mean %s? If not, %s", near, remedy)
 	}
 	return hint.With(err, remedy)

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/spelling"
 	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/internal/fleet/board"
-	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/internal/release/trust"
 	"github.com/stretcher/stretcher/lib/job"
 )
@@ -203,7 +203,7 @@ func checkHost(app board.App, v *board.View, node string) error {
 	}
 	known = slices.Compact(slices.Sorted(slices.Values(known)))
 	err := fmt.Errorf("app %s has no host %s", app.Name, node)
-	switch near := manifest.Nearest(node, known); {
+	switch near := spelling.Nearest(node, known); {
 	case slices.Contains(known, node):
 		return nil
 	case slices.Contains(v.Orders.Forgotten, node):

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stretcher/stretcher/lib/internal/command/spelling"
 	"gopkg.in/yaml.v3"
 )
 
@@ -124,7 +125,7 @@ func (d *document) unknownKey(parent string, e entry, known keys) error {
 		return nil
 	}
 	meant := misplaced[join(parent, strings.ToLower(e.name))]
-	if name := nearest(e.name, slices.Sorted(maps.Keys(known))); meant == "" && name != "" {
+	if name := spelling.Nearest(e.name, slices.Sorted(maps.Keys(known))); meant == "" && name != "" {
 		meant = join(parent, name)
 	}
 	if meant != "" {

@@ -10,6 +10,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/stretcher/stretcher/lib/internal/command/spelling"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
@@ -92,7 +93,7 @@ func isHookMap(n *yaml.Node, known keys) bool {
 func (d *document) unknownHookKey(parent string, e entry, known keys) error {
 	names := slices.Sorted(maps.Keys(known))
 	fault, fix := "unknown key", "a hook has the keys "+strings.Join(names, ", ")
-	if meant := nearest(e.name, names); meant != "" {
+	if meant := spelling.Nearest(e.name, names); meant != "" {
 		fault += "; did you mean " + meant + "?"
 	} else if isNull(e.value) {
 		// This is likely a part of the command, which may be a secret.

@@ -1,12 +1,13 @@
-package manifest
+// Package spelling finds what a misspelled name was meant to be.
+package spelling
 
 import (
 	"strings"
 	"unicode"
 )
 
-// nearest returns the known name that name is a likely misspelling of, or "".
-func nearest(name string, known []string) string {
+// Nearest returns the known name that name is a likely misspelling of, or "".
+func Nearest(name string, known []string) string {
 	name = letters(name)
 	for typos := range 3 {
 		for _, candidate := range known {

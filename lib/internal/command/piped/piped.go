@@ -1,9 +1,9 @@
-package status
+// Package piped tells whether stdin brings a job record, for a command that can do without one.
+package piped
 
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/pause"
 	"github.com/stretcher/stretcher/lib/internal/command/process"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
@@ -22,23 +23,28 @@ const (
 
 	// settleTime is how long a command such as true or echo takes to end. One that lasts longer is a producer.
 	settleTime = 200 * time.Millisecond
-	// graceTime is how long --wait gives a writer that cannot be seen, as behind ssh, to begin a record.
+	// graceTime is how long a patient wait gives a writer that cannot be seen, as behind ssh, to begin a record.
 	graceTime = time.Second
-	// noticeTime is when a wait for a producer is explained on stderr.
-	noticeTime = 2 * time.Second
-
-	ignoreStdin = "if stdin is not meant for st-status, add </dev/null"
+	// NoticeTime is when a wait for a producer is explained on stderr.
+	NoticeTime = 2 * time.Second
 )
 
-// input is the stdin of a run that was given an app's name. It may be the output of st-push or st-fleet,
+// Input is the stdin of a run that was given an app's name. It may be the output of st-push or st-fleet,
 // or anything that was inherited, so nothing is consumed until it is known to be a record.
-type input struct {
+type Input struct {
 	file *os.File
 	info os.FileInfo
 }
 
+// Open reports false for a stdin that is no open file.
+func Open(stdin io.Reader) (Input, bool) {
+	file, _ := stdin.(*os.File)
+	info, err := file.Stat()
+	return Input{file, info}, err == nil
+}
+
 // peek returns the first bytes that are there now, and whether more may come.
-func (in input) peek() (head []byte, open bool) {
+func (in Input) peek() (head []byte, open bool) {
 	head = make([]byte, peekSize)
 	n := 0
 	switch mode := in.info.Mode(); {
@@ -54,7 +60,8 @@ func (in input) peek() (head []byte, open bool) {
 	return head[:n], open
 }
 
-func (in input) hasRecord() bool {
+// HasRecord reports whether a record has begun to arrive.
+func (in Input) HasRecord() bool {
 	head, _ := in.peek()
 	return holdsRecord(head)
 }
@@ -68,9 +75,11 @@ func holdsRecord(head []byte) bool {
 	return err == nil
 }
 
-// awaitRecord reports whether stdin brings a record, and waits for as long as a producer may write one.
+// AwaitRecord reports whether stdin brings a record, and waits for as long as a producer may write one.
 // To look at the fleet before st-push is done would be to judge the release before this one.
-func (w *watcher) awaitRecord(ctx context.Context, in input) (bool, error) {
+// With patient, a writer that cannot be seen gets a moment too.
+func (in Input) AwaitRecord(ctx context.Context, log *logging.Logger, patient bool) (bool, error) {
+	ignoreStdin := "if stdin is not meant for " + log.Command() + ", add </dev/null"
 	var (
 		start, nextScan = time.Now(), time.Duration(0)
 		writers         process.Table
@@ -90,12 +99,12 @@ func (w *watcher) awaitRecord(ctx context.Context, in input) (bool, error) {
 		case holdsRecord(head):
 			return true, nil
 		case expected && (gone || len(head) == peekSize):
-			err := errors.New("the command before st-status printed no record, so no new release is known")
+			err := fmt.Errorf("the command before %s printed no record, so no new release is known", log.Command())
 			return false, hint.With(err, "see that command's log; %s", ignoreStdin)
-		case gone, len(writers) == 0 && (!w.Wait || len(head) > 0 || waited >= graceTime):
+		case gone, len(writers) == 0 && (!patient || len(head) > 0 || waited >= graceTime):
 			return false, nil
-		case len(writers) > 0 && waited >= noticeTime && !said:
-			w.log.Infof("waiting for a record on stdin, from %q; %s", writers[0].Name, ignoreStdin)
+		case len(writers) > 0 && waited >= NoticeTime && !said:
+			log.Infof("waiting for a record on stdin, from %q; %s", writers[0].Name, ignoreStdin)
 			said = true
 		}
 		if err := pause.For(ctx, peekInterval); err != nil {
@@ -104,8 +113,8 @@ func (w *watcher) awaitRecord(ctx context.Context, in input) (bool, error) {
 	}
 }
 
-// untilRecord returns a context that ends when a record begins to arrive.
-func (in input) untilRecord(ctx context.Context) (context.Context, context.CancelFunc) {
+// UntilRecord returns a context that ends when a record begins to arrive.
+func (in Input) UntilRecord(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		for open := true; open && pause.For(ctx, 5*peekInterval) == nil; {

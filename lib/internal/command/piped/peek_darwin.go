@@ -1,4 +1,4 @@
-package status
+package piped
 
 import "os"
 

@@ -110,5 +110,48 @@ test_a_hold_takes_a_waiting_host_out_of_the_queue() {
 	run "st-fleet unhold web $host 2>/dev/null | complete; tally; grep -c pre hooks"
 }
 
+test_holding_the_rest_passes_no_gate() {
+	local rest
+	fleet_up a1 a2
+	build v1 'rollout: {canary: 1, bake: manual}'
+	ship v1 >record
+	at_gate <record
+	rest=$(st-status web --json | jq -r '.hosts[] | select(.state == "waiting").host')
+	scrub "\\b$rest\\b" HOST
+	st-fleet hold web "$rest" --reason test
+	run 'st-status web --json | jq -r .state; st-fleet restart web >/dev/null'
+	consul kv get stretcher/v1/web/control/announcement | jq '.halted = "by hand"' |
+		consul kv put stretcher/v1/web/control/announcement -
+	run 'st-status web --json | jq -r .state; st-fleet restart web >/dev/null'
+}
+
+test_a_record_steers_only_its_own_release() {
+	fleet_up a1 a2
+	build v1 'rollout: {}'
+	build v2 'rollout: {canary: 1, bake: manual}'
+	ship v1 >first
+	complete <first
+	ship v2 >second
+	at_gate <second
+	run 'for verb in rollback resume restart; do st-fleet $verb <first 2>&1 >/dev/null | head -n 1; done'
+	st-fleet halt <second
+	st-fleet resume <second | at_gate
+	run 'st-fleet approve <second 2>/dev/null | complete; versions a1 a2'
+}
+
+test_a_once_hook_in_pre_sees_the_new_release_with_rsync() {
+	local name
+	fleet_up a1
+	for name in v1 v2; do
+		files $name "bin/migrate=echo migrating to $name | tee -a $WORK/ran; test $name = v1"
+		chmod +x $name/bin/migrate
+		printf '%s\n' 'app: web' "dest: $WORK/srv/web" \
+			'commands: {report_lines: 5, pre: [{run: sh bin/migrate, dir: ., once: true}]}' >$name.yml
+		run "ship $name 2>/dev/null | st-status --wait --json 2>/dev/null | jq -c '.hosts[] | {state, output}'"
+	done
+	idle a1
+	run 'cat ran; ls -A srv'
+}
+
 CORE=(a_hold_takes_a_waiting_host_out_of_the_queue a_failure_after_the_approval_is_not_tried_twice)
 run_tests

@@ -62,9 +62,12 @@ test_publishing_the_ansible_manifest() {
 	run '"$TESTS/../examples/publish.sh" build "$TESTS/../examples/ansible.yml" "file://$WORK/store" deploy/config 2>&1 | tail -n 1; cat runs; ls -A dest/current/'
 }
 
+# any_canary: hides which host went first.
+any_canary() { perl -pe 's/ran on [abc][12]$/ran on one host/; $_ = join(" ", sort split) . "\n" if /^v/'; }
+
 test_the_fleet_demo() {
 	need webapp
-	run 'TMPDIR=$WORK "$TESTS/../examples/demo-fleet.sh" 2>/dev/null | grep -E "^(==|state: [a-z]+$|v[12] )"; ls'
+	run 'TMPDIR=$WORK "$TESTS/../examples/demo-fleet.sh" 2>/dev/null | grep -E "^(==|state: [a-z]+$|v[12] )" | any_canary; ls'
 }
 
 run_tests

@@ -3,7 +3,9 @@ package apply
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/fleet/rollout"
 	"github.com/stretcher/stretcher/lib/internal/host/hook"
 	"github.com/stretcher/stretcher/lib/job"
@@ -18,7 +20,11 @@ func (d *deploy) runHook(ctx context.Context, list job.HookList, i int, spec job
 	}
 	label, started := hook.Label(list, i, spec), false
 	prepare := func() (func() error, error) {
-		one, err := d.hooks.hook(d.release(), list, spec)
+		r, err := d.releaseForShared(ctx, list, spec)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", label, err)
+		}
+		one, err := d.hooks.hook(r, list, spec)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", label, err)
 		}
@@ -32,6 +38,20 @@ func (d *deploy) runHook(ctx context.Context, list job.HookList, i int, spec job
 		d.irreversible = label
 	}
 	return err != nil && !started, err
+}
+
+// releaseForShared gives a once hook in pre the new release's files, whatever the strategy.
+// In dest it would run the old release's migration, and that would count as the one run.
+func (d *deploy) releaseForShared(ctx context.Context, list job.HookList, spec job.Hook) (r release, err error) {
+	r = d.release()
+	if spec.Once && list == job.PreHooks && spec.Dir != "" && !filepath.IsAbs(spec.Dir) {
+		r.dir, err = d.dest.Unpacked(ctx)
+	}
+	if err != nil {
+		return r, hint.With(fmt.Errorf("unpack the release for it: %w", err),
+			"use sync_strategy: symlink, or move the hook to post")
+	}
+	return r, nil
 }
 
 // runPost runs the job's post hooks, up to the first failure.

@@ -140,9 +140,20 @@ func (s *summary) hostsWhere(match func(host) bool) []host {
 	return slices.DeleteFunc(slices.Clone(s.Hosts), func(h host) bool { return !match(h) })
 }
 
+// needsNewHosts reports whether the board shows a setting of the release for which 1.0.0 refuses it.
+func (s *summary) needsNewHosts() bool {
+	ranOnce := slices.ContainsFunc(s.view.Once.Runs, func(run fleet.OnceRun) bool { return run.Release == s.Release })
+	return ranOnce || s.view.StartsPaused() || s.Rollout != nil && (s.Rollout.Manual || s.Rollout.Waves != "")
+}
+
 func (s *summary) detail(st fleet.Standing) string {
 	r := st.Report
+	old := r.Version != 0 && r.Protocol < fleet.Protocol
 	switch {
+	case st.State == fleet.Held && old:
+		return "runs stretcher 1.0.0, which does not obey the hold"
+	case st.State == fleet.Missing && old && s.needsNewHosts():
+		return "runs stretcher 1.0.0, which refuses this release"
 	case st.State == fleet.Held:
 		return "held " + s.view.Orders.Holds[st.Node].Explain()
 	case st.State == fleet.Ignored && st.Dead:

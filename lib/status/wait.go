@@ -42,10 +42,30 @@ func (w *watcher) wait(ctx context.Context, s *summary) (*summary, error) {
 			return s, err
 		}
 	}
+	s = w.awaitOnceReport(ctx, s)
 	if s.State == fleet.Complete && w.Tag == "" {
 		_ = w.app.NoteCompletion(ctx, s.view) // the hosts do it too, and this token need not write
 	}
 	return s, nil
+}
+
+// awaitOnceReport gives the runner of a failed once hook a moment to report, which it does after the halt.
+func (w *watcher) awaitOnceReport(ctx context.Context, s *summary) *summary {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	for s.State == fleet.Halted {
+		run := s.view.UnsettledOnce()
+		if run == nil || run.Unknown() || s.view.Reports[run.Node].Failed() || s.view.Reports[run.Node].Lease == "" {
+			break
+		}
+		s.view.Wait(ctx, time.Second)
+		next, err := w.look(ctx)
+		if err != nil {
+			break
+		}
+		s = next
+	}
+	return s
 }
 
 // bakeNote ends a line of progress. It is no part of it, since the line is logged again whenever it changes.

@@ -11,7 +11,6 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/operator"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/internal/store"
-	"github.com/stretcher/stretcher/lib/job"
 )
 
 // Options are the arguments and flags of st-fleet.
@@ -123,16 +122,25 @@ func parseUntil(text string, now time.Time) (time.Time, error) {
 		until, err = time.Parse(time.DateOnly, text)
 	}
 	if err != nil {
-		var length job.Duration
-		err = length.UnmarshalText([]byte(text))
-		until = now.Add(time.Duration(length))
+		var length time.Duration
+		length, err = parseLength(text)
+		until = now.Add(length)
 	}
 	switch {
 	case err != nil:
-		return until, fmt.Errorf("--until %q is not a duration such as 48h, a time such as %s, or a date",
+		return until, fmt.Errorf("--until %q is not a duration such as 48h or 2d, a time such as %s, or a date",
 			text, "2030-01-02T09:00:00+01:00")
 	case !until.After(now):
 		return until, fmt.Errorf("--until %s is not in the future", text)
 	}
 	return until, nil
+}
+
+// parseLength needs a unit, since a bare 5 could mean seconds as well as days.
+func parseLength(text string) (time.Duration, error) {
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		hours, err := time.ParseDuration(days + "h")
+		return 24 * hours, err
+	}
+	return time.ParseDuration(text)
 }

@@ -50,6 +50,19 @@ func (an *Announcement) ResumeFrom(last *Announcement) {
 	an.Wave, an.Baked = last.Wave, last.Baked && last.Rollout != nil && last.Rollout.Manual
 }
 
+// Continues reports whether the announcement has this ID, or resumes the one that has.
+func (an *Announcement) Continues(id string) bool {
+	for _, past := range an.Past {
+		if !an.Resume || past.Release != an.Release || past.Rollback != an.Rollback || past.Restart != an.Restart {
+			break
+		}
+		if past.ID == id {
+			return true
+		}
+	}
+	return an.ID == id
+}
+
 // Between returns the past announcements that a rollback to a release passes over, newest first, one for each release.
 func (an *Announcement) Between(target string) []Identity {
 	var between []Identity

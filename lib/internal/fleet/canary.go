@@ -33,10 +33,10 @@ func (v *View) canaries() canaryCount {
 			c.deploying = true
 		case h.Healthy() && updated:
 			c.have++
+		case v.Orders.IsHeld(h.Node):
 		case h.Healthy() && v.hadReleaseBeforeResume(r):
 			c.have++
 			c.deploying = c.deploying || staging // it is finding out whether it must deploy again
-		case v.Orders.IsHeld(h.Node):
 		case !v.isCurrent(r) || r.Held || staging || r.Phase == Waiting:
 			if h.Healthy() || !h.Dead && (!anyHealthy || v.isWaiting(r) && !h.Parked) {
 				candidates++

@@ -60,7 +60,7 @@ func (r OnceRun) Problem() string {
 
 // HaltReason is Problem, with the way to go on.
 func (r OnceRun) HaltReason() string {
-	return r.Problem() + "; see what it did, then use st-fleet resume --once=retry or --once=done"
+	return r.Problem() + "; see what it did, then resume with --once=retry or --once=done"
 }
 
 // IrreversibleStart says that an irreversible hook of a release has started on some host.

@@ -69,7 +69,13 @@ func (e FrozenError) Error() string { return "app " + e.App + " is frozen " + e.
 
 // StartsPaused reports whether the announcement was pushed paused, and has not been approved since.
 func (v *View) StartsPaused() bool {
-	return v.Announcement != nil && slices.Contains(v.Orders.Paused, v.Announcement.ID)
+	an := v.Announcement
+	if an == nil {
+		return false
+	}
+	// The st-push of 1.0.0 resumes a paused release without knowing of the pause.
+	resumes := an.Resume && len(an.Past) > 0 && an.Past[0].Release == an.Release
+	return slices.Contains(v.Orders.Paused, an.ID) || resumes && slices.Contains(v.Orders.Paused, an.Past[0].ID)
 }
 
 // DropForgotten takes the forgotten hosts out of the view. One that is healthy, or has reported since, stays.

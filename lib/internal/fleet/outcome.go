@@ -77,7 +77,7 @@ func (v *View) judge(an *Announcement, o Outcome) (Verdict, string) {
 		return Broken, "the manifest in the key " + v.Rewritten.Name + " could not be loaded on " + table.Some(unloaded)
 	case v.Rewritten != nil:
 		return Running, "the key " + v.Rewritten.Name + " has been written since, and no host has reported that yet"
-	case len(unfinished) == 0:
+	case len(unfinished) == 0 && !v.stopsShortOfHeld(o):
 		return Complete, ""
 	case o.Decision.Halt != "":
 		return Halted, o.Decision.Halt
@@ -91,6 +91,14 @@ func (v *View) judge(an *Announcement, o Outcome) (Verdict, string) {
 	default:
 		return Running, ""
 	}
+}
+
+// stopsShortOfHeld reports whether a halt or a manual bake keeps the release from hosts that are held.
+// Holding them does not make it complete, since that would prove it.
+func (v *View) stopsShortOfHeld(o Outcome) bool {
+	an := v.Announcement
+	lacks := func(s Standing) bool { return s.State == Held && s.Report.Running().Release != an.Release }
+	return (an.Halted != "" || o.Decision.Baking && an.Rollout.Manual) && slices.ContainsFunc(o.Standings, lacks)
 }
 
 // moving reports whether a rollout can get further without help.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/internal/fleet/board"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/job"
@@ -46,6 +47,17 @@ func (op *Operator) checkReversible(v *board.View, undone []string, force bool) 
 	return hint.With(err, "announce a fix; if the older release works with what that hook did, give --force")
 }
 
+// warnOfStepBack is for a push of an earlier release by its URL, which no guard of a rollback sees.
+func (op *Operator) warnOfStepBack(v *board.View, p *Plan) {
+	an, earlier := v.Announcement, func(past fleet.Identity) bool { return past.Release == p.next.Release }
+	if p.entry.Action != fleet.Push || an == nil || !slices.ContainsFunc(an.Past, earlier) {
+		return
+	}
+	if release, hook, found := v.Irreversible(releasesAfter(p.next.Release, an, nil)); found {
+		op.Log.Warnf("this goes back past release %s, which is irreversible: %s has started", release, hook)
+	}
+}
+
 // HasOnceHook reports whether the record's manifest has a once hook. One that cannot be read has none.
 func (op *Operator) HasOnceHook(ctx context.Context) bool {
 	data, err := op.manifestText(ctx)
@@ -56,7 +68,9 @@ func (op *Operator) HasOnceHook(ctx context.Context) bool {
 	return err == nil && hasOnceHook(m)
 }
 
-func hasOnceHook(m *job.Manifest) bool {
+func hasOnceHook(m *job.Manifest) bool { return hasHook(m, func(h job.Hook) bool { return h.Once }) }
+
+func hasHook(m *job.Manifest, match func(job.Hook) bool) bool {
 	hooks := slices.Concat(m.Commands.Hooks(job.PreHooks), m.Commands.Hooks(job.PostHooks))
-	return slices.ContainsFunc(hooks, func(h job.Hook) bool { return h.Once })
+	return slices.ContainsFunc(hooks, match)
 }

@@ -93,7 +93,7 @@ type Operator struct {
 	Log    *logging.Logger
 	Out    *result.Printer
 	Record *job.Record
-	// Only is the ID of the one announcement that Approve and Halt may act on. Empty means the current one.
+	// Only is the ID of the one announcement that a verb may act on. Empty means the current one.
 	Only string
 
 	store  *store.Client
@@ -149,7 +149,7 @@ func checkKnown(ctx context.Context, app board.App, v *board.View) error {
 
 // checkOnly refuses to act on another announcement than the one that a record has named.
 func (op *Operator) checkOnly(app board.App, an *fleet.Announcement) error {
-	if op.Only == "" || op.Only == an.ID {
+	if op.Only == "" || an.Continues(op.Only) {
 		return nil
 	}
 	err := fmt.Errorf("the record's announcement is superseded: release %s has been announced since", an.Release)

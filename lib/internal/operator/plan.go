@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -87,8 +88,13 @@ func (op *Operator) checkFleet(ctx context.Context, p *Plan) error {
 	if err := v.Orders.Refuses(p.app.Name, p.next.Identity, time.Now()); err != nil {
 		return explain(p.app, err)
 	}
+	op.warnOfStepBack(v, p)
+	heldOld := slices.DeleteFunc(v.Outdated(), func(node string) bool { return !v.Orders.IsHeld(node) })
 	switch old, setting := v.Outdated(), newSetting(p.manifest); {
 	case len(old) == 0:
+	case len(heldOld) > 0:
+		return hint.With(errOutdated(heldOld, "a hold"), "upgrade it, or lift the hold with st-fleet unhold %s %s",
+			p.app.Name, heldOld[0])
 	case p.next.Restart:
 		return errOutdated(old, "a restart")
 	case op.Paused:
@@ -104,6 +110,8 @@ func newSetting(m *job.Manifest) string {
 	switch {
 	case hasOnceHook(m):
 		return "a once hook"
+	case hasHook(m, func(h job.Hook) bool { return h.Irreversible }):
+		return "an irreversible hook"
 	case m.Rollout != nil && m.Rollout.Waves != "":
 		return "waves of canaries"
 	case m.Rollout != nil && m.Rollout.Manual:

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -20,11 +21,14 @@ func (op *Operator) Restart(ctx context.Context, app board.App) error {
 	if err != nil {
 		return err
 	}
-	if err := checkAtRest(app, v); err != nil {
+	if err := cmp.Or(op.checkOnly(app, v.Announcement), checkAtRest(app, v)); err != nil {
 		return err
 	}
 	release, err := liveRelease(app, v)
 	if err != nil {
+		return err
+	}
+	if err := op.checkOthers(app, v, release); err != nil {
 		return err
 	}
 	url, err := urlOf(ctx, app, v.Announcement, release)
@@ -55,6 +59,29 @@ func checkAtRest(app board.App, v *board.View) error {
 	return hint.With(err, "see st-status %[1]s; let it finish, or end it with st-fleet rollback %[1]s", app.Name)
 }
 
+// checkOthers looks at the held and the dead hosts, which deploy the restarted release when they come back.
+// That must not get them past a halt, a bake or an irreversible release.
+func (op *Operator) checkOthers(app board.App, v *board.View, release string) error {
+	an := v.Announcement
+	for _, s := range v.Outcome("").Standings {
+		live := s.Report.Running().Release
+		_, _, irreversible := v.Irreversible([]string{live})
+		switch {
+		case live == release:
+		case release == an.Release && (an.Halted != "" || an.CanariesOnly() && s.State == fleet.Held):
+			err := fmt.Errorf("cannot restart: the rollout of release %s has stopped short of %s", release, s.Node)
+			return hint.With(err, "finish it first, or end it with st-fleet rollback %s", app.Name)
+		case release != an.Release && irreversible && live == an.Release:
+			err := fmt.Errorf("cannot restart: %s runs the irreversible release %s, and would go back", s.Node, live)
+			return hint.With(err, "announce a fix, or go back with st-fleet rollback %s --force", app.Name)
+		}
+	}
+	if release != an.Release {
+		op.Log.Warnf("the hosts run release %s, so this ends the announcement of release %s", release, an.Release)
+	}
+	return nil
+}
+
 // liveRelease returns the release that all hosts run, other than the dead and the held ones.
 func liveRelease(app board.App, v *board.View) (string, error) {
 	hosts := map[string][]string{}
@@ -72,6 +99,7 @@ func liveRelease(app board.App, v *board.View) (string, error) {
 	case len(releases) == 1 && releases[0] != "":
 		return releases[0], nil
 	}
+	slices.SortFunc(releases, func(a, b string) int { return cmp.Compare(hosts[a][0], hosts[b][0]) })
 	var parts []string
 	for _, release := range releases {
 		nodes := table.Some(hosts[release])
@@ -81,8 +109,7 @@ func liveRelease(app board.App, v *board.View) (string, error) {
 		parts = append(parts, release+" on "+nodes)
 	}
 	err := fmt.Errorf("cannot restart: the hosts do not all run one release: %s", strings.Join(parts, "; "))
-	return "", hint.With(err,
-		"bring them to one with st-fleet resume %[1]s or st-fleet rollback %[1]s, or hold the odd ones", app.Name)
+	return "", hint.With(err, "bring them to one with st-fleet resume %[1]s or st-fleet rollback %[1]s", app.Name)
 }
 
 func urlOf(ctx context.Context, app board.App, an *fleet.Announcement, release string) (string, error) {

@@ -38,6 +38,9 @@ func (op *Operator) Rollback(ctx context.Context, app board.App, o RollbackOptio
 		return err
 	}
 	an := v.Announcement
+	if err := op.checkOnly(app, an); err != nil {
+		return err
+	}
 	left, candidates := "release "+an.Release, v.RollbackCandidates(proven)
 	if url := unopenedURL(ctx, app, an); url != "" {
 		left, candidates = url+" in the key "+an.Key(), upToCurrent(v, proven)
@@ -84,7 +87,7 @@ func (op *Operator) target(
 	ctx context.Context, app board.App, an *fleet.Announcement, candidates []board.Proven, to string,
 ) (board.Proven, error) {
 	const byURL = "give st-push the URL of the manifest to go back to"
-	if to == "" || len(candidates) == 0 {
+	if to == "" {
 		if newest, found := op.pick(ctx, candidates); found {
 			return newest, nil
 		}
@@ -101,6 +104,9 @@ func (op *Operator) target(
 		err, candidates = fmt.Errorf("--to %s is ambiguous: %d releases match", to, len(matches)), matches
 	case named(an.Release):
 		err = fmt.Errorf("release %s is the announced one already", an.Release)
+	}
+	if len(candidates) == 0 {
+		return board.Proven{}, hint.With(err, byURL)
 	}
 	var choices []string
 	for _, p := range slices.Backward(candidates) {

@@ -91,7 +91,7 @@ func errNotPaused(app board.App, an *fleet.Announcement, o fleet.Outcome) error 
 	err := fmt.Errorf("nothing to approve: release %s is not paused or baking, but %s", an.Release, o.Verdict)
 	switch o.Verdict {
 	case fleet.Halted:
-		return hint.With(err, "see why with st-status %[1]s, and go on with st-fleet resume %[1]s", app.Name)
+		return hint.With(err, "st-status %s says why, and how to go on", app.Name)
 	case fleet.Running:
 		return hint.With(err, "wait for a pause with st-status %s --wait --until paused", app.Name)
 	default:
@@ -114,6 +114,9 @@ func (op *Operator) Resume(ctx context.Context, app board.App, once Decision) er
 		return err
 	}
 	an := v.Announcement
+	if err := op.checkOnly(app, an); err != nil {
+		return err
+	}
 	if err := checkDecision(app, v, once); err != nil {
 		return err
 	}

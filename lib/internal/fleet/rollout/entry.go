@@ -28,7 +28,9 @@ type entry struct {
 func (e entry) isCurrent() bool { return e.current != nil && e.current.ID == e.id }
 
 // isPaused reports whether the job's announcement waits for an approval, or was replaced while it did.
-func (e entry) isPaused() bool { return slices.Contains(e.control.Orders.Paused, e.id) }
+func (e entry) isPaused() bool {
+	return slices.Contains(e.control.Orders.Paused, e.id) || e.isCurrent() && e.control.StartsPaused()
+}
 
 // isRecalledForOthers reports whether the announcement was sent again, after an approval or
 // the end of a hold, and this host has dealt with it.

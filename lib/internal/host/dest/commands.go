@@ -18,6 +18,7 @@ func (commandsOnly) Finish(bool)                                           {}
 func (commandsOnly) Plan(context.Context, Request) (tree.Report, error)    { return tree.Report{}, nil }
 func (commandsOnly) Compare(context.Context, Request) (tree.Report, error) { return tree.Report{}, nil }
 func (commandsOnly) Preview(context.Context) (tree.Report, error)          { return tree.Report{}, nil }
+func (commandsOnly) Unpacked(context.Context) (string, error)              { return "", nil }
 func (commandsOnly) Close()                                                {}
 func (commandsOnly) HasFiles() bool                                        { return true }
 func (commandsOnly) Staged() Dir                                           { return Dir{} }

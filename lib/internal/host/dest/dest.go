@@ -35,6 +35,9 @@ type Dest interface {
 	Compare(context.Context, Request) (tree.Report, error)
 	// Preview says how the staged release differs from what is live. It leaves both as they are.
 	Preview(context.Context) (tree.Report, error)
+	// Unpacked returns a directory with the release's files, between Stage and Commit. Where the strategy
+	// stages only what differs, that is a copy, which Finish removes.
+	Unpacked(context.Context) (string, error)
 	Close()
 
 	// HasFiles reports whether the release's own place has files for a service to run.

@@ -146,7 +146,36 @@ func (d *inPlace) Preview(ctx context.Context) (tree.Report, error) {
 	return d.pending.Report(), nil
 }
 
+// copyDir is beside dest, where a hook's user can reach it. Its name is fixed, so the next run removes one that is left.
+func (d *inPlace) copyDir() string {
+	dest := tree.Resolve(d.spec.Dest)
+	return filepath.Join(filepath.Dir(dest), ".stretcher-copy-"+filepath.Base(dest))
+}
+
+func (d *inPlace) removeCopy() error {
+	if _, err := os.Lstat(d.copyDir()); err != nil {
+		return nil
+	}
+	return os.RemoveAll(d.copyDir())
+}
+
+func (d *inPlace) Unpacked(ctx context.Context) (string, error) {
+	spec := d.spec
+	spec.Dest, spec.Whole, spec.NoFsync = d.copyDir(), true, true
+	spec.Excludes, spec.ExcludeFrom, spec.Spare, spec.Receipt = nil, "", nil, nil
+	if err := d.removeCopy(); err != nil {
+		return "", err
+	}
+	pending, err := tree.Stage(ctx, spec)
+	if err != nil {
+		return "", err
+	}
+	defer func() { d.Log.Warn(pending.Discard()) }()
+	return spec.Dest, pending.Commit()
+}
+
 func (d *inPlace) Finish(bool) {
+	d.Log.Warn(d.removeCopy())
 	if d.pending == nil {
 		return
 	}

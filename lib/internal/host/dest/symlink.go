@@ -182,3 +182,5 @@ func (d *symlink) dir(name string) Dir {
 	}
 	return Dir{Name: name, Path: d.releases.Dir(name), Link: d.releases.Current()}
 }
+
+func (d *symlink) Unpacked(context.Context) (string, error) { return d.Staged().Path, nil }

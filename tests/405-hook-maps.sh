@@ -40,6 +40,7 @@ test_dir_is_the_releases_own_with_symlink() {
 test_dir_is_dest_with_rsync() {
 	version v1 commands: '  pre: [{run: bin/say pre, dir: .}]' '  failure: [{run: echo never, dir: .}, echo told]'
 	run 'deploy v1'
+	rm -r cache # v1 is packed again, and has the same checksum only within the same second
 	version v1 commands: '  post: [{run: bin/say post, dir: .}]'
 	run 'deploy v1'
 	version v2 'rollback: auto' commands: '  pre: [{run: bin/say pre, dir: .}]' '  post: [{run: echo never, dir: bin/say}]'

@@ -126,7 +126,7 @@ test_an_instance_that_vanishes_after_its_turn_is_still_expected() {
 	ship v1 | st-status --wait
 	on a2 api agent/service/deregister/web -X PUT
 	wait_for '[ "$(passing)" = 1 ]'
-	run 'st-status web --wait --timeout 0.1 2>&1 | tail -n 2'
+	run 'st-status web --wait --timeout 0.1 2>&1 | grep -w a2'
 }
 
 test_the_maintenance_of_others_stays() {

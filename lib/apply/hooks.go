@@ -185,7 +185,7 @@ func (h *hooks) hook(r release, list job.HookList, spec job.Hook) (one hook.Hook
 func (h *hooks) environment(r release) []string {
 	m := r.manifest
 	env := slices.DeleteFunc(slices.Clone(h.process.Environ), func(v string) bool {
-		return strings.HasPrefix(v, "STRETCHER_STATUS=")
+		return strings.HasPrefix(v, "STRETCHER_STATUS=") || strings.HasPrefix(v, job.LabelPrefix)
 	})
 	for _, name := range slices.Sorted(maps.Keys(m.Commands.Env)) {
 		env = append(env, name+"="+m.Commands.Env[name])
@@ -193,7 +193,7 @@ func (h *hooks) environment(r release) []string {
 	if index := h.process.Getenv("CONSUL_INDEX"); index != "" {
 		env = append(env, record.OuterIndex+"="+index)
 	}
-	return append(env,
+	return append(append(env, m.Labels.Environ()...),
 		"STRETCHER_DEST="+m.Dest,
 		"STRETCHER_RELEASE="+r.id,
 		"STRETCHER_RELEASE_DIR="+r.dir,

@@ -22,6 +22,7 @@ type Manifest struct {
 
 	App     string   `json:"app,omitempty"`
 	Rollout *Rollout `json:"rollout,omitempty"`
+	Labels  Labels   `json:"labels,omitempty"`
 
 	Keep     *int     `json:"keep,omitempty"`
 	Shared   []string `json:"shared,omitempty"` // a directory ends in a slash

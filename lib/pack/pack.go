@@ -20,33 +20,12 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/progress"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
-	"github.com/stretcher/stretcher/lib/internal/command/redact"
 	"github.com/stretcher/stretcher/lib/internal/command/result"
 	"github.com/stretcher/stretcher/lib/internal/release/exclude"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/internal/store"
-	"github.com/stretcher/stretcher/lib/internal/store/location"
 	"github.com/stretcher/stretcher/lib/job"
 )
-
-// Options are the arguments and flags of st-pack.
-type Options struct {
-	cli.CommonFlags
-
-	Dir       string   `arg:"" help:"The directory to pack."`
-	Manifest  string   `required:"" placeholder:"FILE" help:"The manifest, in which src and checksum are filled in."`
-	To        string   `required:"" placeholder:"URL" help:"Where the release will be stored, such as s3://releases/web/."`
-	URL       string   `placeholder:"URL" help:"Where hosts read what is stored at --to, if that differs."`
-	Base      string   `placeholder:"URL|none" help:"The manifest of the previous release, whose mtimes are kept (default: latest.yml at --to)."`
-	Exclude   []string `sep:"none" placeholder:"PATTERN" help:"Leave out what this rsync pattern matches. Repeatable."`
-	Format    string   `enum:"gzip,zstd" default:"gzip" placeholder:"gzip|zstd" help:"Compression of the archive."`
-	KeepOwner bool     `help:"Record the files' owners and groups, instead of root."`
-	SecretKey string   `placeholder:"FILE" help:"Sign the manifest with this minisign key. Its password, if any, is read from STRETCHER_SECRET_KEY_PASSWORD."`
-	Out       string   `placeholder:"DIR" help:"Write the release's files here (default: under the cache directory, where later runs prune them)."`
-	CacheDir  string   `placeholder:"DIR" help:"The cache directory (root: /var/cache/stretcher)."`
-
-	cli.SourceFlags
-}
 
 // Run packs a release, prints its job record or on a terminal a summary, and returns the exit code.
 func Run(ctx context.Context, p cli.Process, options Options) int {
@@ -77,48 +56,15 @@ type packer struct {
 	client   *store.Client
 	format   chunk.Format
 	excludes *exclude.Filter
-	stored   folder // --to
-	served   folder // --url, or else --to
-}
-
-func (k *packer) readFlags() (err error) {
-	o := k.options
-	k.format = chunk.Format(o.Format)
-	k.stored, err = parseFolder(o.To)
-	if err != nil {
-		return fmt.Errorf("--to %w", err)
-	}
-	k.served = k.stored
-	if o.URL != "" {
-		k.served, err = parseFolder(o.URL)
-		if err != nil {
-			return fmt.Errorf("--url %w", err)
-		}
-	} else if url := k.stored.url(""); redact.URL(url) != url {
-		k.log.Warnf("the password or query of --to goes into the manifest, for every host to read; " +
-			"give --url to keep it out")
-	}
-	if o.Base != "" && o.Base != noBase {
-		if _, err := location.Clean(o.Base); err != nil {
-			return fmt.Errorf("--base %w", err)
-		}
-	}
-	var warnings []string
-	k.excludes, warnings, err = exclude.New(nil, o.Exclude)
-	if err != nil {
-		return fmt.Errorf("--exclude: %w", err)
-	}
-	for _, warning := range warnings {
-		k.log.Warnf("--exclude: %s", warning)
-	}
-	k.client, err = store.New(store.Config(o.SourceFlags), k.log)
-	return err
+	labels   job.Labels // --label
+	stored   folder     // --to
+	served   folder     // --url, or else --to
 }
 
 // pack does the quick checks first, and fills in rec only when every file is written.
 func (k *packer) pack(ctx context.Context, rec *job.Record) error {
 	start := time.Now()
-	text, m, err := k.readManifest()
+	text, m, err := k.readManifest(k.gitLabels(ctx))
 	if err != nil {
 		return err
 	}
@@ -166,8 +112,8 @@ func (k *packer) pack(ctx context.Context, rec *job.Record) error {
 	return nil
 }
 
-// readManifest returns the manifest as written, having checked it with a placeholder src and checksum.
-func (k *packer) readManifest() ([]byte, *job.Manifest, error) {
+// readManifest returns the manifest with its labels, having checked it with a placeholder src and checksum.
+func (k *packer) readManifest(defaults job.Labels) ([]byte, *job.Manifest, error) {
 	file, err := os.Open(k.options.Manifest)
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the manifest: %w", err)
@@ -186,5 +132,9 @@ func (k *packer) readManifest() ([]byte, *job.Manifest, error) {
 		return nil, nil, fmt.Errorf("check %s: %w", k.options.Manifest, err)
 	}
 	m, _, err := manifest.Preview(filled)
-	return text, m, err
+	if err != nil {
+		return nil, nil, err
+	}
+	filled, err = k.addLabels(filled, defaults, m.Labels)
+	return filled, m, err
 }

@@ -49,6 +49,15 @@ func Fill(data []byte, src, sum string) (filled []byte, warnings []string, err e
 }
 
 func setKey(text, key, value string, last bool) string {
+	quoted := strconv.Quote(value)
+	if !plainValue.MatchString(value) {
+		value = quoted
+	}
+	return setSpelled(text, key, value, quoted, last)
+}
+
+// setSpelled sets a top-level key to a value that is already YAML. flowValue is for a manifest in braces.
+func setSpelled(text, key, value, flowValue string, last bool) string {
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 	first := slices.IndexFunc(lines, func(line string) bool { return !preamble.MatchString(line) })
 	if first < 0 {
@@ -56,10 +65,7 @@ func setKey(text, key, value string, last bool) string {
 	} else if content := strings.TrimSpace(lines[first]); content[0] == '{' && !strings.HasPrefix(content, "{{") {
 		open := len(strings.Join(lines[:first], "\n"))
 		open += strings.IndexByte(text[open:], '{')
-		return text[:open] + setFlowKey(text[open:], key, value)
-	}
-	if !plainValue.MatchString(value) {
-		value = strconv.Quote(value)
+		return text[:open] + setFlowKey(text[open:], key, flowValue)
 	}
 	var indent string
 	if at := slices.IndexFunc(lines, leadingKey.MatchString); at >= 0 {
@@ -111,7 +117,7 @@ func setFlowKey(text, key, value string) string {
 		token := text[at[0]:at[1]]
 		if depth == 1 && (token == "," || token == "}") {
 			if parts := start.FindStringSubmatch(text[from:at[0]]); parts != nil {
-				return text[:from] + parts[1] + strconv.Quote(value) + parts[2] + text[at[0]:]
+				return text[:from] + parts[1] + value + parts[2] + text[at[0]:]
 			}
 			from = at[1]
 		}
@@ -122,5 +128,5 @@ func setFlowKey(text, key, value string) string {
 			depth--
 		}
 	}
-	return "{" + strconv.Quote(key) + ": " + strconv.Quote(value) + ", " + text[1:]
+	return "{" + strconv.Quote(key) + ": " + value + ", " + text[1:]
 }

@@ -23,6 +23,7 @@ func (d *document) decode(root *yaml.Node) (*job.Manifest, error) {
 		"sync_strategy": word(d, &m.SyncStrategy),
 		"env":           d.variables(&env),
 		"app":           word(d, &m.App),
+		labelsKey:       d.labels(&m.Labels),
 		"rollout": optional(d, &m.Rollout, func(r *job.Rollout) keys {
 			return keys{
 				"service":              word(d, &r.Service),

@@ -31,7 +31,7 @@ func Validate(m *job.Manifest) error {
 	}
 	checks := []func(*job.Manifest) error{
 		checkCommands, checkStrategy, checkExcludes, checkKeep, checkShared,
-		checkHealth, checkRollback, checkApp, checkRollout,
+		checkHealth, checkRollback, checkApp, checkRollout, checkLabels,
 	}
 	m.Src = strings.TrimSpace(m.Src)
 	if m.Src == "" {

@@ -15,7 +15,7 @@ import (
 type Options struct {
 	cli.CommonFlags
 
-	Dir       string   `arg:"" help:"The directory to pack."`
+	Dir       string   `arg:"" help:"What to pack: a directory, a tar or compressed tar, a zip, or a single file."`
 	Manifest  string   `required:"" placeholder:"FILE" help:"The manifest, in which src and checksum are filled in."`
 	To        string   `required:"" placeholder:"URL" help:"Where the release will be stored, such as s3://releases/web/."`
 	URL       string   `placeholder:"URL" help:"Where hosts read what is stored at --to, if that differs."`
@@ -24,6 +24,7 @@ type Options struct {
 	Exclude   []string `sep:"none" placeholder:"PATTERN" help:"Leave out what this rsync pattern matches. Repeatable."`
 	Format    string   `enum:"gzip,zstd" default:"gzip" placeholder:"gzip|zstd" help:"Compression of the archive."`
 	KeepOwner bool     `help:"Record the files' owners and groups, instead of root."`
+	Owner     string   `placeholder:"USER:GROUP" help:"Give every file to this user and group on the hosts, instead of root."`
 	SecretKey string   `placeholder:"FILE" help:"Sign the manifest with this minisign key. Its password, if any, is read from STRETCHER_SECRET_KEY_PASSWORD."`
 	Out       string   `placeholder:"DIR" help:"Write the release's files here (default: under the cache directory, where later runs prune them)."`
 	CacheDir  string   `placeholder:"DIR" help:"The cache directory (root: /var/cache/stretcher)."`
@@ -54,6 +55,10 @@ func (k *packer) readFlags() (err error) {
 		}
 	}
 	k.labels, err = parseLabels(o.Label)
+	if err != nil {
+		return err
+	}
+	k.owner, err = parseOwner(o)
 	if err != nil {
 		return err
 	}

@@ -57,8 +57,9 @@ type packer struct {
 	format   chunk.Format
 	excludes *exclude.Filter
 	labels   job.Labels // --label
-	stored   folder     // --to
-	served   folder     // --url, or else --to
+	owner    owner
+	stored   folder // --to
+	served   folder // --url, or else --to
 }
 
 // pack does the quick checks first, and fills in rec only when every file is written.

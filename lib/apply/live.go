@@ -15,13 +15,13 @@ func (d *deploy) live() fleet.Live {
 		if d.progress == committing || !d.dest.HasFiles() || d.dest.Live() != d.staged {
 			return fleet.Live{}
 		}
-		return fleet.Live{Release: d.rec.Release, Archive: d.rec.Manifest.ArchiveID()}
+		return fleet.Live{Release: d.rec.Release, Archive: d.rec.Manifest.ArchiveID(), Labels: d.rec.Manifest.Labels}
 	}
 	deploy, ok := d.memory.live(d.fleet.app())
 	if !ok {
 		return fleet.Live{}
 	}
-	return fleet.Live{Release: deploy.Release, Archive: deploy.ArchiveID}
+	return fleet.Live{Release: deploy.Release, Archive: deploy.ArchiveID, Labels: deploy.Labels}
 }
 
 // runs reports whether the job's release is live and healthy, with none of its files missing.

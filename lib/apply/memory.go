@@ -197,6 +197,7 @@ func (m *memory) addToHistory(r result, app string, started time.Time, seconds f
 		Time: started.UTC(), Seconds: seconds, Release: rec.Release, Status: rec.Status,
 		Dir: r.staged.Name, Origin: m.origin(), Protects: r.protects, ArchiveID: rec.Manifest.ArchiveID(),
 		ManifestURL: rec.ManifestURL, Manifest: rec.Manifest, Archive: rec.Archive, Rollback: m.intent.rollback,
+		Labels: rec.Manifest.Labels,
 	}
 	if rec.Error != nil {
 		entry.Error = rec.Error.Message

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/sys/unix"
@@ -102,6 +103,9 @@ func (c Command[O]) parse(options *O, args []string, p Process) ([]string, error
 	}
 	if format, ok := strings.CutPrefix(strings.Join(args, " "), "--generate="); ok {
 		return nil, c.generate(p.Stdout, parser.Model, format)
+	}
+	if at := slices.IndexFunc(args, func(arg string) bool { return !utf8.ValidString(arg) }); at >= 0 {
+		return nil, fmt.Errorf("argument %d is not UTF-8 text", at+1) // the parser would replace its bytes
 	}
 	args, given := normalize(args, parser.Model.Flags)
 	if _, err := parser.Parse(args); err != nil {

@@ -30,6 +30,7 @@ func (s *summary) text(colour bool) string {
 		p.Table(s.zoneTable())
 		p.Table(s.hostTable())
 	}
+	s.printOtherLabels(p)
 	s.printOutputs(p)
 	s.printPlans(p)
 	s.printObstacles(p)
@@ -48,6 +49,9 @@ func (s *summary) printHeading(p *screen.Page) {
 	default:
 		p.Say(screen.Plain, release+" "+count)
 		p.Say(screen.Plain, "announced: "+announced)
+	}
+	if len(s.Labels) > 0 {
+		p.Say(screen.Plain, "labels: "+s.Labels.String())
 	}
 	p.Say(screen.Plain, fmt.Sprintf("counted: the hosts of %s, passing or not", s.view.Population))
 	if s.Restart {

@@ -27,6 +27,7 @@ type summary struct {
 	Updated      int           `json:"updated"`
 	Blockers     []string      `json:"blockers,omitempty"`
 
+	Labels   job.Labels   `json:"labels,omitempty"`
 	By       string       `json:"by,omitempty"`
 	Rollback bool         `json:"rollback,omitempty"`
 	Restart  bool         `json:"restart,omitempty"`
@@ -65,6 +66,7 @@ type host struct {
 	Canary  bool        `json:"canary,omitempty"`
 	Detail  string      `json:"detail,omitempty"`
 
+	Labels job.Labels   `json:"labels,omitempty"` // of the live release
 	Hold   *fleet.Order `json:"hold,omitempty"`
 	Plan   *fleet.Plan  `json:"plan,omitempty"`
 	Output string       `json:"output,omitempty"`
@@ -78,7 +80,7 @@ func summarize(app string, v *board.View, id string, now time.Time) *summary {
 		State: o.Verdict, Reason: o.Reason, Expected: o.Expected, Updated: o.Updated, Blockers: o.Decision.Blockers,
 		Service: v.Population.Service, Tag: v.Population.Tag, Zones: []zone{}, Hosts: []host{}, view: v, outcome: o,
 		By: an.By, Rollback: an.Rollback, Restart: an.Restart, Paused: o.Verdict == fleet.Paused,
-		Freeze: v.Orders.Frozen(now),
+		Freeze: v.Orders.Frozen(now), Labels: v.LabelsOf(an.Release),
 	}
 	if an.CanariesOnly() && !v.StartsPaused() && o.Verdict != fleet.Complete {
 		s.Wave, s.Waves = an.Wave+1, len(an.Rollout.CanaryWaves())
@@ -99,6 +101,10 @@ func (s *summary) add(st fleet.Standing) {
 		Host: st.Node, Zone: st.Zone, Health: st.Health(), State: st.State, Release: r.Release,
 		Live: r.Running().Release, Archive: r.Running().Archive,
 		Slot: s.view.HoldsSlot(st.Node), Canary: r.Canary && current, Detail: s.detail(st),
+	}
+	h.Labels = r.Running().Labels
+	if h.Labels == nil && h.Live == s.Release { // a 1.0.0 host reports none
+		h.Labels = s.Labels
 	}
 	if st.Gone {
 		h.Health = "gone"

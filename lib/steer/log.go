@@ -85,6 +85,7 @@ func notesOf(e fleet.LogEntry) (notes []string) {
 		add("until ", e.Until.UTC().Format(time.RFC3339))
 	}
 	add("", e.Detail)
+	add("labels: ", e.Labels.String())
 	add("reason: ", e.Reason)
 	add(string(e.Outcome)+": ", e.OutcomeReason)
 	return notes

@@ -21,6 +21,7 @@ type Announcement struct {
 	Resume      bool         `json:"resume,omitempty"`   // hosts that have the release are left alone
 	Recalled    bool         `json:"recalled,omitempty"` // it has been sent again, for hosts that had passed it over
 	By          string       `json:"by,omitempty"`       // who made it
+	Labels      job.Labels   `json:"labels,omitempty"`   // of its release
 
 	Wave      int       `json:"wave,omitempty"`      // the index of the wave of canaries that goes or bakes now
 	Passed    time.Time `json:"passed,omitzero"`     // when the last bake or pause ended

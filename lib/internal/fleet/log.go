@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/stretcher/stretcher/lib/job"
 )
 
 // Action is what someone has done to an app.
@@ -34,16 +36,17 @@ type Log struct {
 
 // LogEntry is one action. Time and By may be unknown for an announcement whose maker did not write the log.
 type LogEntry struct {
-	Time         time.Time `json:"time,omitzero"`
-	By           string    `json:"by,omitempty"`
-	Action       Action    `json:"action"`
-	Release      string    `json:"release,omitempty"`
-	Announcement string    `json:"announcement,omitempty"`
-	Host         string    `json:"host,omitempty"`
-	Paused       bool      `json:"paused,omitempty"` // it was announced paused
-	Until        time.Time `json:"until,omitzero"`
-	Detail       string    `json:"detail,omitempty"` // such as the wave that was approved
-	Reason       string    `json:"reason,omitempty"` // as the person gave it
+	Time         time.Time  `json:"time,omitzero"`
+	By           string     `json:"by,omitempty"`
+	Action       Action     `json:"action"`
+	Release      string     `json:"release,omitempty"`
+	Announcement string     `json:"announcement,omitempty"`
+	Host         string     `json:"host,omitempty"`
+	Paused       bool       `json:"paused,omitempty"` // it was announced paused
+	Until        time.Time  `json:"until,omitzero"`
+	Detail       string     `json:"detail,omitempty"` // such as the wave that was approved
+	Reason       string     `json:"reason,omitempty"` // as the person gave it
+	Labels       job.Labels `json:"labels,omitempty"` // of the release that it announced
 
 	// Outcome is what has become of the announcement that the action made, and OutcomeReason says why.
 	Outcome       Verdict `json:"outcome,omitempty"`
@@ -80,6 +83,11 @@ func (l *Log) Follow(v *View) {
 	if at := l.find(an.ID); at >= 0 {
 		o := v.Outcome("")
 		l.Entries[at].Outcome, l.Entries[at].OutcomeReason = o.Verdict, o.Reason
+	}
+	for i, e := range l.Entries {
+		if e.announces() && e.Labels == nil {
+			l.Entries[i].Labels = v.LabelsOf(e.Release)
+		}
 	}
 }
 

@@ -26,9 +26,13 @@ const Protocol = 2
 
 // Live is what a host's dest holds. It is zero if that is no release, or not known.
 type Live struct {
-	Release string `json:"release"`
-	Archive string `json:"archive,omitempty"` // the archive's id
+	Release string     `json:"release"`
+	Archive string     `json:"archive,omitempty"` // the archive's id
+	Labels  job.Labels `json:"labels,omitempty"`
 }
+
+// Same reports whether both are one release from one archive.
+func (l Live) Same(other Live) bool { return l.Release == other.Release && l.Archive == other.Archive }
 
 // Report is what a host says about its latest deploy, and about what is live on it. It also holds
 // the host's slot. The report outlasts the lease that locks it, so a host that dies keeps its slot taken.

@@ -98,3 +98,16 @@ func (v *View) UpdatedButUnlisted() []string {
 		return !r.Admitted || an.stateOf(r) != Updated || r.Population != v.Population.String()
 	})
 }
+
+// LabelsOf returns a release's labels. 1.0.0 drops them from the announcement, so a host that runs it may have to tell.
+func (v *View) LabelsOf(release string) job.Labels {
+	if an := v.Announcement; an != nil && an.Release == release && an.Labels != nil {
+		return an.Labels
+	}
+	for _, r := range v.Reports {
+		if live := r.Running(); live.Release == release && live.Labels != nil {
+			return live.Labels
+		}
+	}
+	return nil
+}

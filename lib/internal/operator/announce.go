@@ -58,6 +58,7 @@ func (op *Operator) announce(ctx context.Context, p *Plan) error {
 func (op *Operator) noteAnnouncement(ctx context.Context, p *Plan, before *board.View) {
 	if p.app.Name != "" {
 		p.entry.Release, p.entry.Announcement, p.entry.Paused = p.next.Release, p.next.ID, op.Paused
+		p.entry.Labels = p.next.Labels
 		op.note(ctx, p.app, before, p.entry)
 	}
 }

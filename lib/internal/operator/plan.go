@@ -58,7 +58,7 @@ func (op *Operator) draft(ctx context.Context) (*Plan, error) {
 	}
 	p := &Plan{manifest: m, needed: op.downloadsOf(m), entry: fleet.LogEntry{Action: fleet.Push}}
 	p.next = fleet.Announcement{ManifestURL: op.Record.ManifestURL, Rollout: m.Rollout, By: op.By}
-	p.next.Release = op.Record.Release
+	p.next.Release, p.next.Labels = op.Record.Release, m.Labels
 	return p, nil
 }
 

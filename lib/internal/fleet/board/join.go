@@ -82,5 +82,9 @@ func (a App) place(
 func announcementFor(rec *job.Record) *fleet.Announcement {
 	triggers := []job.Event{fleet.TriggerOf(rec)}
 	identity := fleet.Identity{Release: rec.Release, Triggers: triggers, Rollback: rec.Rollback, Restart: rec.Restart}
-	return &fleet.Announcement{Identity: identity, ManifestURL: rec.ManifestURL, Rollout: fleet.RuleOf(rec)}
+	an := &fleet.Announcement{Identity: identity, ManifestURL: rec.ManifestURL, Rollout: fleet.RuleOf(rec)}
+	if rec.Manifest != nil {
+		an.Labels = rec.Manifest.Labels
+	}
+	return an
 }

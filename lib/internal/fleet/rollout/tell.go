@@ -52,7 +52,7 @@ func (p *Participant) Replayed(ctx context.Context, status job.Status) {
 // keepReport leaves an earlier run's report standing in place of this run's, and only corrects what is live.
 func (p *Participant) keepReport(ctx context.Context, before fleet.Report) {
 	p.reporter = nil
-	if live := p.Live(); live != before.Running() {
+	if live := p.Live(); !live.Same(before.Running()) {
 		ctx, cancel := context.WithTimeout(ctx, brief)
 		defer cancel()
 		p.Log.Warn(p.tell(ctx, ended(before, live), false))

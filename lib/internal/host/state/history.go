@@ -29,6 +29,8 @@ type Deploy struct {
 	ArchiveID string `json:"archive_id,omitempty"`
 	Rollback  bool   `json:"rollback,omitempty"` // it was a rollback, by hand or with the fleet
 
+	Labels job.Labels `json:"labels,omitempty"`
+
 	// Protects are the exclude patterns under which it changed dest, unless a later deploy has an equal list.
 	Protects []string `json:"protects,omitempty"`
 

@@ -145,7 +145,7 @@ test_failures() {
 	mkdir empty
 	run 'pack missing; echo $?; cat packed.json'
 	run 'pack empty'
-	run 'pack build/a'
+	run 'pack /dev/null'
 	run 'pack build --out build'
 	run 'TO=/srv/releases pack build'
 	printf 'dest: {{ env "DEST" }}\ncomands:\n  pre: [a]\n' >deploy.yml

@@ -31,9 +31,7 @@ func (k *packer) writeArchive(ctx context.Context, out *output, entries []entry,
 	}
 	p := &packed{file: file, table: index.Table{Format: k.format}}
 	a := &archiver{packed: p, base: base, buffer: make([]byte, maxBuffered), progress: func(int64, int64) {}}
-	if k.options.KeepOwner {
-		a.owners = &owners{map[uint32]string{}, map[uint32]string{}}
-	}
+	a.owner, a.names = k.owner, newLocalNames()
 	if k.bar != nil {
 		a.progress = k.bar.Update
 		defer k.bar.Clear()
@@ -50,7 +48,7 @@ func (k *packer) writeArchive(ctx context.Context, out *output, entries []entry,
 		err = index.Scan(ctx, file, k.format, func(s index.Segment) { p.table.Segments = append(p.table.Segments, s) })
 	}
 	if err != nil {
-		return nil, fmt.Errorf("pack %s: %w", k.options.Dir, cmp.Or(context.Cause(ctx), err))
+		return nil, fmt.Errorf("pack %s: %w", k.inputName(), cmp.Or(context.Cause(ctx), err))
 	}
 	p.table.Archive = [sha256.Size]byte(hash.Sum(nil))
 	return p, nil
@@ -60,7 +58,8 @@ func (k *packer) writeArchive(ctx context.Context, out *output, entries []entry,
 type archiver struct {
 	*packed
 	base   *index.Times // or nil
-	owners *owners
+	owner  owner
+	names  localNames
 	buffer []byte
 	dirs   openDirs
 	// bumpTop is set when the previous release's newest entry is gone. The top directory
@@ -102,8 +101,8 @@ func (a *archiver) write(members *chunk.Writer, entries []entry) error {
 }
 
 func (a *archiver) add(e entry) error {
-	h, err := header(e, a.owners)
-	if err == nil && e.info.IsDir() {
+	h, err := header(e, a.owner, a.names)
+	if err == nil && e.info.IsDir() && e.member == nil {
 		_, err = a.dirs.enter(e)
 	}
 	if err != nil {
@@ -116,7 +115,7 @@ func (a *archiver) add(e entry) error {
 	if h.Typeflag != tar.TypeReg {
 		return begin([]byte(h.Linkname))
 	}
-	return readContent(a.dirs.parent(e), e, a.buffer, func(sum []byte, content io.Reader) error {
+	return readContent(a.dirs, e, a.buffer, func(sum []byte, content io.Reader) error {
 		if err := begin(sum); err != nil {
 			return err
 		}

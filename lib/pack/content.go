@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"syscall"
 
@@ -18,10 +19,13 @@ var errChanged = hint.With(errors.New("it changed while it was being packed"), "
 
 // readContent calls use with a file's SHA-256 and then its content: the header
 // comes first in an archive, and its mtime depends on the hash.
-func readContent(dir *os.Root, e entry, buffer []byte, use func(sum []byte, content io.Reader) error) error {
+func readContent(dirs openDirs, e entry, buffer []byte, use func(sum []byte, content io.Reader) error) error {
+	if e.member != nil {
+		return use(e.member.content.sum[:], e.member.open())
+	}
 	// A symlink or a FIFO may have replaced the file since the walk: do not wait for it. The check at the
 	// end fails unless this is still the same file.
-	file, err := dir.OpenFile(e.info.Name(), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := dirs.parent(e).OpenFile(e.info.Name(), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return errors.Unwrap(err)
 	}
@@ -44,8 +48,12 @@ func readContent(dir *os.Root, e entry, buffer []byte, use func(sum []byte, cont
 	}
 	if now, statErr := file.Stat(); statErr != nil {
 		return statErr
-	} else if !os.SameFile(now, e.info) || now.Size() != e.size() || !now.ModTime().Equal(e.info.ModTime()) {
+	} else if !unchanged(e.info, now) {
 		return errChanged
 	}
 	return err
+}
+
+func unchanged(before, now fs.FileInfo) bool {
+	return os.SameFile(before, now) && now.Size() == before.Size() && now.ModTime().Equal(before.ModTime())
 }

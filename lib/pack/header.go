@@ -2,31 +2,42 @@ package pack
 
 import (
 	"archive/tar"
-	"os"
-	"os/user"
-	"strconv"
+	"io/fs"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// owners remembers the names of users and groups. A nil one gives every entry to root.
-type owners struct{ users, groups map[uint32]string }
-
 // header returns an entry's tar header, without the mtime. GNU's format keeps names as
 // bytes, where a pax name would be recoded to the host's locale.
-func header(e entry, names *owners) (h *tar.Header, err error) {
-	st := e.info.Sys().(*syscall.Stat_t)
-	h = &tar.Header{Format: tar.FormatGNU, Name: "./" + e.path, Mode: int64(st.Mode & 0o7777), Size: e.size()}
+func header(e entry, o owner, names localNames) (h *tar.Header, err error) {
+	if e.member != nil {
+		h = new(e.member.header)
+	} else {
+		h = diskHeader(e.info)
+		if o.keep {
+			names.fill(h)
+		}
+	}
+	h.Format, h.Name, h.Size = tar.FormatGNU, "./"+e.path, e.size()
+	if h.Typeflag == tar.TypeDir && e.path != "" {
+		h.Name += "/"
+	} else if h.Typeflag == tar.TypeSymlink {
+		h.Linkname, err = e.target()
+	}
+	o.apply(h)
+	return h, err
+}
+
+// diskHeader returns the type, mode and numeric owner of a file of this machine.
+func diskHeader(info fs.FileInfo) *tar.Header {
+	st := info.Sys().(*syscall.Stat_t)
+	h := &tar.Header{Mode: int64(st.Mode & 0o7777), Uid: int(st.Uid), Gid: int(st.Gid)}
 	switch kind := st.Mode & unix.S_IFMT; kind {
 	case unix.S_IFDIR:
 		h.Typeflag = tar.TypeDir
-		if e.path != "" {
-			h.Name += "/"
-		}
 	case unix.S_IFLNK:
 		h.Typeflag = tar.TypeSymlink
-		h.Linkname, err = os.Readlink(e.diskPath)
 	case unix.S_IFIFO:
 		h.Typeflag = tar.TypeFifo
 	case unix.S_IFCHR, unix.S_IFBLK:
@@ -39,38 +50,5 @@ func header(e entry, names *owners) (h *tar.Header, err error) {
 	default: // a hard link too: rsync turns it into a copy, which needs its own mtime
 		h.Typeflag = tar.TypeReg
 	}
-	if names != nil {
-		h.Uid, h.Gid = int(st.Uid), int(st.Gid)
-		h.Uname, h.Gname = cachedName(names.users, st.Uid, userName), cachedName(names.groups, st.Gid, groupName)
-	}
-	return h, err
-}
-
-// maxOwnerName is the longest name that fits in a header. With a longer name, only the number is recorded.
-const maxOwnerName = 31
-
-func cachedName(names map[uint32]string, id uint32, lookUp func(id string) string) string {
-	name, ok := names[id]
-	if !ok {
-		name = lookUp(strconv.FormatUint(uint64(id), 10))
-		if len(name) > maxOwnerName {
-			name = ""
-		}
-		names[id] = name
-	}
-	return name
-}
-
-func userName(id string) string {
-	if u, err := user.LookupId(id); err == nil {
-		return u.Username
-	}
-	return ""
-}
-
-func groupName(id string) string {
-	if g, err := user.LookupGroupId(id); err == nil {
-		return g.Name
-	}
-	return ""
+	return h
 }

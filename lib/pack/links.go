@@ -2,7 +2,6 @@ package pack
 
 import (
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -84,7 +83,7 @@ func (t *hostTree) follow(dir, target string) concern {
 			return t.missing(at, whole)
 		case e.info.Mode()&fs.ModeSymlink != 0:
 			links++
-			next, err := os.Readlink(e.diskPath)
+			next, err := e.target()
 			if err != nil || links > maxLinks {
 				return dangling
 			} else if path.IsAbs(next) {
@@ -110,7 +109,7 @@ func (t *hostTree) missing(at, whole string) concern {
 	if t.manifest.SyncStrategy != job.Symlink && !within(whole, "..") && t.excluded(whole) {
 		return concern{}
 	}
-	if _, err := os.Lstat(filepath.Join(t.packed[""].diskPath, at)); err == nil {
+	if t.packed[""].has(at) {
 		return toLeftOut
 	}
 	return dangling

@@ -60,6 +60,16 @@ func (o *output) createTemp() (*atomicfile.Claimed, error) {
 	return file, outputError(err)
 }
 
+// createScratch returns a private file without a name, of which even a killed process leaves nothing.
+func (o *output) createScratch() (*os.File, error) {
+	temp, err := atomicfile.Claim(o.dir, tempPrefix, 0o600)
+	if err != nil {
+		return nil, outputError(err)
+	}
+	o.temps = append(o.temps, temp)
+	return temp.File.File, outputError(os.Remove(temp.Name()))
+}
+
 func (o *output) close() {
 	for _, file := range o.temps {
 		file.Discard()

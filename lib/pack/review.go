@@ -3,7 +3,6 @@ package pack
 import (
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -37,7 +36,7 @@ var (
 	sampleSuffixes = []string{".example", ".sample", ".template", ".dist", ".defaults"}
 )
 
-// review returns the warnings about the entries to pack. dir is their directory, as the user named it.
+// review returns the warnings about the entries to pack. dir is the input, as the user named it.
 func review(entries []entry, m *job.Manifest, dir string) (warnings []string) {
 	tree := newHostTree(entries, m, dir)
 	found := map[concern][]string{}
@@ -56,7 +55,7 @@ func review(entries []entry, m *job.Manifest, dir string) (warnings []string) {
 			c, reported = secrets, e.path+"/"
 		case tree.excluded(e.path):
 		case isLink && !tree.shared(e.path):
-			target, _ := os.Readlink(e.diskPath) // an error fails the packing itself
+			target, _ := e.target() // an error fails the packing itself
 			c, suffix = tree.follow(path.Dir(e.path), target), fmt.Sprintf(" -> %q", target)
 		case !isLink && mode&0o002 != 0 && (!mode.IsDir() || mode&fs.ModeSticky == 0):
 			c = worldWritable
@@ -93,7 +92,7 @@ func firstFew(labels []string) string {
 func hostExcludes(m *job.Manifest, packed map[string]entry) *exclude.Filter {
 	var fromFile []byte
 	if e, ok := packed[m.ExcludeFrom]; ok && e.info.Mode().IsRegular() {
-		fromFile, _ = os.ReadFile(e.diskPath)
+		fromFile, _ = e.readAll()
 	}
 	filter, _, err := exclude.New(fromFile, m.Excludes)
 	if err != nil || m.SyncStrategy == job.Move {

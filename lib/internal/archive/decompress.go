@@ -55,11 +55,15 @@ func decompress(w io.Writer, compressed io.Reader, f File) (sealed bool, err err
 	}
 	for magic, name := range unsupported {
 		if starts(magic) {
-			return false, hint.With(fmt.Errorf("the archive is in %s format", name), formats)
+			return false, hint.With(unsupportedFormat(name), formats)
 		}
 	}
 	return false, copyByRead(w, in)
 }
+
+type unsupportedFormat string
+
+func (f unsupportedFormat) Error() string { return "the archive is in " + string(f) + " format" }
 
 // isSkippableFrame recognises the zstd frame that pzstd starts a file with.
 func isSkippableFrame(head []byte) bool {

@@ -22,7 +22,8 @@ import (
 // mayBePacked reports whether f, whose first entry is h, begins as st-pack's archives do. That tells one
 // which is cut after its first member or frame.
 func (f File) mayBePacked(h *tar.Header) bool {
-	if h.Format != tar.FormatGNU || h.Name != "./" || h.Uid != 0 || h.Uname != "" {
+	packedOwner := h.Uid == 0 && h.Uname == "" || h.Linkname == OwnerMark
+	if h.Format != tar.FormatGNU || h.Name != "./" || !packedOwner {
 		return false
 	}
 	head := make([]byte, len(memberHeader))

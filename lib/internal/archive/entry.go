@@ -38,12 +38,12 @@ type Entry struct {
 	User, Group  string
 	ModTime      time.Time
 	Size         int64  // of a regular file
-	Link         string // a symlink's target as written, or the Path that a hard link repeats
+	Link         string // a symlink's target as written, the Path that a hard link repeats, or OwnerMark
 	Major, Minor uint32
 }
 
 func newEntry(h *tar.Header) (Entry, error) {
-	name, err := cleanPath(h.Name)
+	name, err := CleanPath(h.Name)
 	if err != nil {
 		return Entry{}, fmt.Errorf("entry %.200q %w", h.Name, err)
 	}
@@ -54,11 +54,14 @@ func newEntry(h *tar.Header) (Entry, error) {
 	switch h.Typeflag {
 	case tar.TypeDir, 'D': // D: a directory in an incremental dump
 		e.Kind = Directory
+		if name == "" && h.Linkname == OwnerMark {
+			e.Link = OwnerMark
+		}
 	case tar.TypeSymlink:
 		e.Kind, e.Link = Symlink, h.Linkname
 	case tar.TypeLink:
 		e.Kind = HardLink
-		e.Link, err = cleanPath(h.Linkname)
+		e.Link, err = CleanPath(h.Linkname)
 		if err != nil {
 			return Entry{}, fmt.Errorf("entry %q is a hard link to %.200q, which %w", h.Name, h.Linkname, err)
 		}
@@ -83,8 +86,8 @@ func newEntry(h *tar.Header) (Entry, error) {
 	return e, nil
 }
 
-// cleanPath drops a leading slash, as tar does. Its errors are worded to follow the entry's name.
-func cleanPath(name string) (string, error) {
+// CleanPath drops a leading slash, as tar does. Its errors are worded to follow the entry's name.
+func CleanPath(name string) (string, error) {
 	if strings.Contains(name, "..") && slices.Contains(strings.Split(name, "/"), "..") {
 		return "", errors.New("would leave dest")
 	}

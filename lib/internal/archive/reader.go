@@ -29,6 +29,8 @@ type File struct {
 	Size   int64
 	Sum    checksum.Sum
 	Limits Limits
+	// Unpublished is set for an archive that no manifest names yet, so that there is no Sum to check.
+	Unpublished bool
 }
 
 // Reader returns the entries of an archive. The checksum is verified at the end, so nothing that it
@@ -206,6 +208,9 @@ func (r *Reader) finish(start int64) error {
 }
 
 func (r *Reader) checkSum() error {
+	if r.file.Unpublished {
+		return nil
+	}
 	r.plain.close()
 	if _, err := io.Copy(io.Discard, r.compressed); err != nil {
 		return fmt.Errorf("read the archive: %w", err)
@@ -218,18 +223,28 @@ func (r *Reader) explain(err error) error {
 	if mismatch := r.checkSum(); mismatch != nil {
 		return mismatch
 	}
-	const rebuild = "it has the manifest's checksum, so it was published this way; build it again"
 	underOneBlock := r.plain.position() > 0 && r.plain.position() < blockSize
+	noHeader := errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF) && underOneBlock
+	if r.entries == 0 && noHeader && hint.Of(err) == "" && !r.file.Unpublished {
+		return hint.With(errors.New("the file is not a tar archive"), formats)
+	}
+	return r.file.undecodable(err)
+}
+
+// undecodable words the error of a decompressor or of the tar reader.
+func (f File) undecodable(err error) error {
 	switch {
 	case hint.Of(err) != "":
 		return err
-	case r.file.Size == 0:
-		return hint.With(errors.New("the archive is an empty file"), rebuild)
-	case r.entries == 0 && (errors.Is(err, tar.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF) && underOneBlock):
-		return hint.With(errors.New("the file is not a tar archive"), formats)
+	case f.Size == 0:
+		err = errors.New("the archive is an empty file")
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return hint.With(errors.New("the archive is cut short"), rebuild)
+		err = errors.New("the archive is cut short")
 	default:
-		return hint.With(fmt.Errorf("the archive is corrupt: %w", err), rebuild)
+		err = fmt.Errorf("the archive is corrupt: %w", err)
 	}
+	if f.Unpublished {
+		return hint.With(err, "build or download it again")
+	}
+	return hint.With(err, "it has the manifest's checksum, so it was published this way; build it again")
 }

@@ -100,6 +100,10 @@ func (l *loader) readAll() error {
 }
 
 func (l *loader) add(e archive.Entry, body io.Reader, previousNumber int64) error {
+	if e.OwnerChosen() {
+		l.noteChosenOwner(e)
+		e.Link = ""
+	}
 	if e.Path == "" {
 		l.root.attrs = l.attrsOf(e)
 		l.root.mode = unix.S_IFDIR | l.spec.Mode

@@ -87,8 +87,11 @@ func (p *Pending) attrsOf(e archive.Entry) attrs {
 	}
 	switch {
 	case u.root():
-		uid, gid := p.owners.id(account{"passwd", e.User}, e.UID), p.owners.id(account{"group", e.Group}, e.GID)
+		uid, gid := p.owners.of(e)
 		a.mode = kind | e.Mode
+		if p.owners.impossible == nil {
+			p.owners.impossible = checkNames(e, uid, gid)
+		}
 		if min(uid, gid) >= 0 && max(uid, gid) <= maxID {
 			a.uid, a.gid = uint32(uid), uint32(gid)
 		} else if p.owners.impossible == nil {
@@ -115,9 +118,17 @@ const (
 type owners struct {
 	ids        map[account]int64
 	impossible error // for the first entry whose owner no file can have
+
+	chosen   *Owner // or nil
+	warnings []string
 }
 
 func newOwners() *owners { return &owners{ids: map[account]int64{}} }
+
+// of returns the IDs that an entry's owner has on this host.
+func (o *owners) of(e archive.Entry) (uid, gid int64) {
+	return o.id(account{"passwd", e.User}, e.UID), o.id(account{"group", e.Group}, e.GID)
+}
 
 func (o *owners) id(a account, fallback int64) int64 {
 	id, ok := o.ids[a]

@@ -36,7 +36,7 @@ func (l *loader) addSymlink(at, target string) error {
 	for dir := range strings.FieldsFuncSeq(dirs, func(r rune) bool { return r == '/' }) {
 		next := n.dir.children[dir]
 		if next == nil || next.excluded {
-			next = l.attach(n, dir, u.impliedDir())
+			next = l.attach(n, dir, l.ownAttrs(u.impliedDir()))
 			next.mode |= 0o755 // whatever the umask, the service must reach the link
 			if err := l.placeDir(next); err != nil {
 				return err
@@ -47,7 +47,7 @@ func (l *loader) addSymlink(at, target string) error {
 		n = next
 	}
 	link := attrs{mode: unix.S_IFLNK | 0o777, uid: u.UID, gid: u.GID, mtime: nanoseconds(time.Now()), target: target}
-	return l.writer.put(l.attach(n, name, link), content{})
+	return l.writer.put(l.attach(n, name, l.ownAttrs(link)), content{})
 }
 
 // Displaced reports what the archive has at a path of Spec.Links: a directory, a regular file or neither.

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/stretcher/stretcher/lib/internal/archive"
@@ -166,7 +167,7 @@ func (p *Pending) Discard() error {
 // Report says what Commit will do, or has done.
 func (p *Pending) Report() Report {
 	report := p.plan.Report
-	report.Warnings = append(p.warnings[:len(p.warnings):len(p.warnings)], report.Warnings...)
+	report.Warnings = slices.Concat(p.warnings, p.owners.warnings, report.Warnings)
 	return report
 }
 

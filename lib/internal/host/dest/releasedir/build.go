@@ -38,6 +38,7 @@ func (d Dest) Build(ctx context.Context, spec tree.Spec, name string, shared []s
 		if err := c.provide(s, seeds[s.at], spec.User.Umask); err != nil {
 			return tree.Report{}, err
 		}
+		c.warnIfClosed(s.at)
 	}
 	if err := p.Commit(); err != nil {
 		return tree.Report{}, err
@@ -69,6 +70,7 @@ func (d Dest) surveyShared(ctx context.Context, p *tree.Pending, shared []string
 		return &carrier{journal: new(journal)}, nil, nil
 	}
 	c := d.newCarrier(ctx)
+	c.owner = p.ChosenOwner()
 	paths, err := c.survey(p, shared)
 	return c, paths, err
 }

@@ -34,6 +34,7 @@ type carrier struct {
 	barred  error  // why nothing may be written there; paths that exist can still be linked to
 	journal *journal
 	clashes []string
+	owner   *tree.Owner // of the directories that it makes, or nil
 }
 
 func (d Dest) newCarrier(ctx context.Context) *carrier {
@@ -100,7 +101,7 @@ func (c *carrier) openShared(at string) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
-	dir, err := c.openReal(filepath.Dir(path), true)
+	dir, err := c.openParent(filepath.Dir(path))
 	return place{dir, filepath.Base(path)}, err
 }
 

@@ -122,7 +122,7 @@ func (c *carrier) provide(s sharedPath, seed string, umask uint32) error {
 			return fmt.Errorf("shared: %w", err)
 		}
 		defer to.dir.Close()
-		dir, err := c.mkdir(to.dir, to.name)
+		dir, err := c.mkdirShared(to.dir, to.name)
 		if err != nil {
 			return fmt.Errorf("shared: create %s: %w", c.join("shared", s.at), err)
 		}

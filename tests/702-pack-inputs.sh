@@ -7,7 +7,12 @@
 
 CORE=(archives_give_what_their_directory_gives single_files bad_inputs owner_covers_shared_directories)
 
-listing() { tar tvf "$(packed .archive.path)" --full-time --quoting-style=literal | tr -s ' '; }
+# listing: the last archive's entries. Its times are written so that the harness does not scrub them.
+listing() {
+	tar tvf "$(packed .archive.path)" --full-time --quoting-style=literal | tr -s ' ' |
+		sed -E 's/ ([0-9]{4})-(..)-(..) (..):(..):(..) / \1\2\3.\4\5\6 /'
+}
+
 owners() { (cd "$1" && find "${@:2}" -printf '%M %u:%g %p\n' | sort -k3); }
 status() { packed .manifest_url | stretcher --json "$@" 2>log | jq -r .status; }
 as_nobody() { setpriv --reuid nobody --regid nogroup --clear-groups "$@"; }
@@ -70,7 +75,7 @@ test_untidy_tars() {
 }
 
 test_untidy_zips() {
-	need python3 zip
+	need python3
 	python3 - <<-'EOF'
 		import struct, zipfile, zlib
 		def write(path, system, entries):

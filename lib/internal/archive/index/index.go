@@ -1,5 +1,5 @@
 // Package index describes a packed archive: its segments, from which a host works out what it need not
-// download, and its entries' mtimes, which the next release reuses for unchanged entries.
+// download, its entries' mtimes, which the next release reuses for unchanged entries, and their paths.
 //
 // An index is a function of its archive's bytes, since it is named after them.
 // docs/incremental.md has the format.
@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/stretcher/stretcher/lib/internal/archive/chunk"
@@ -114,4 +115,26 @@ func Decode(data []byte) (Table, *Times, error) {
 	}
 	times, err := decodeTimes(data[start:end])
 	return t, times, err
+}
+
+// Check returns an error unless an index is intact and says what was found in the archive itself.
+// An index without paths can pass.
+func Check(data []byte, table Table, times *Times) error {
+	t, stored, err := Decode(data)
+	if err != nil {
+		return err
+	} else if t.Archive != table.Archive {
+		return errors.New("the index is that of another archive")
+	}
+	entries, err := stored.Entries()
+	samePaths := errors.Is(err, ErrNoPaths) || slices.EqualFunc(entries, times.entries, func(listed, found Entry) bool {
+		listed.ID = found.ID
+		return listed == found
+	})
+	sameTimes := stored.Newest == times.Newest && stored.NewestPath == times.NewestPath &&
+		maps.Equal(stored.mtimes, times.mtimes)
+	if t.Format != table.Format || !slices.Equal(t.Segments, table.Segments) || !sameTimes || !samePaths {
+		return errors.New("the index does not describe its archive")
+	}
+	return nil
 }

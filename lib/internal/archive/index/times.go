@@ -19,11 +19,14 @@ func Identify(path string, kind byte, content []byte) Identity {
 	return Identity(sum[:])
 }
 
-// Times are the mtimes of a release, in seconds. The zero value has none.
+// Times are the mtimes of a release, in seconds, and its paths. The zero value has none.
 type Times struct {
 	Newest     int64
 	NewestPath string // of the first entry that has that mtime
 	mtimes     map[Identity]int64
+
+	entries  []Entry // from List
+	deflated []byte  // the entries of a decoded index, which few runs need
 }
 
 // Add records an entry.
@@ -43,6 +46,18 @@ func (t *Times) Of(id Identity) (mtime int64, ok bool) {
 	return mtime, ok
 }
 
+// Len is the number of entries.
+func (t *Times) Len() int { return len(t.mtimes) }
+
+// Mtimes returns the set of mtimes that entries have.
+func (t *Times) Mtimes() map[int64]bool {
+	set := map[int64]bool{}
+	for _, mtime := range t.mtimes {
+		set[mtime] = true
+	}
+	return set
+}
+
 // appendTo lists the entries under their mtimes, of which a release has few.
 func (t *Times) appendTo(data []byte) []byte {
 	data = binary.AppendVarint(data, t.Newest)
@@ -60,7 +75,7 @@ func (t *Times) appendTo(data []byte) []byte {
 			data = append(data, id[:]...)
 		}
 	}
-	return data
+	return t.appendPaths(data)
 }
 
 func decodeTimes(data []byte) (*Times, error) {
@@ -86,6 +101,10 @@ func decodeTimes(data []byte) (*Times, error) {
 		step, ids, err := record(len(Identity{}))
 		if err != nil {
 			return nil, errDamaged
+		}
+		if deflated, ok := bytes.CutPrefix(ids, []byte(pathsMagic)); ok {
+			t.deflated = deflated
+			continue
 		}
 		mtime += step
 		for id := range slices.Chunk(ids, len(Identity{})) {

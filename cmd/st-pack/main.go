@@ -1,4 +1,4 @@
-// Command st-pack makes the files of a release from a directory and a manifest.
+// Command st-pack makes the files of a release from a build and a manifest, or from another release.
 package main
 
 import (
@@ -11,9 +11,10 @@ import (
 func main() {
 	os.Exit(cli.Command[pack.Options]{
 		Name:    "st-pack",
-		Summary: "Pack a directory as a release, fill in its manifest, and print the job record for st-push.",
+		Summary: "Pack a build as a release, or promote one, and print the job record for st-push.",
 		Example: "st-pack build/ --manifest deploy.yml --to s3://releases/web/ | " +
-			"st-push --key deploy/web | st-status --wait",
+			"st-push --key deploy/web | st-status --wait\n" +
+			"st-pack --from s3://staging/web/latest.yml --to s3://releases/web/ --diff | st-push --key deploy/web",
 		Run: pack.Run,
 	}.Main())
 }

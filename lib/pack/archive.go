@@ -109,11 +109,15 @@ func (a *archiver) add(e entry) error {
 		return err
 	}
 	begin := func(content []byte) error {
-		h.ModTime = time.Unix(a.mtime(e, index.Identify(e.path, h.Typeflag, content)), 0)
+		id := index.Identify(e.path, h.Typeflag, content)
+		h.ModTime = time.Unix(a.mtime(e, id), 0)
+		a.times.List(index.Describe(e.path, id, h))
 		return a.tar.WriteHeader(h)
 	}
-	if h.Typeflag != tar.TypeReg {
+	if h.Typeflag == tar.TypeSymlink {
 		return begin([]byte(h.Linkname))
+	} else if h.Typeflag != tar.TypeReg {
+		return begin(nil)
 	}
 	return readContent(a.dirs, e, a.buffer, func(sum []byte, content io.Reader) error {
 		if err := begin(sum); err != nil {

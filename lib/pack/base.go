@@ -1,20 +1,17 @@
 package pack
 
 import (
-	"archive/tar"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"os"
+	"path"
 	"strings"
 
-	"github.com/stretcher/stretcher/lib/internal/archive"
 	"github.com/stretcher/stretcher/lib/internal/archive/index"
+	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
 	"github.com/stretcher/stretcher/lib/internal/release/checksum"
@@ -24,124 +21,119 @@ import (
 )
 
 const (
-	noBase          = "none"
-	baseConnections = 6
+	noBase      = "none"
+	connections = 6
 )
 
-// readBase returns the mtimes of the previous release, or nil if there is none.
-// Any other failure is an error: without those mtimes, a changed file could get its
-// old size and mtime, and a host that syncs with rsync would keep the old content.
-func (k *packer) readBase(ctx context.Context, out *output) (*index.Times, error) {
+// previous is the release that the new one follows. The zero value means that there is none.
+type previous struct {
+	text  []byte       // its manifest
+	times *index.Times // or nil if they are not known
+}
+
+// readBase returns the previous release. A failure other than its absence is an error: without its mtimes,
+// a changed file could get its old size and mtime, and a host that syncs with rsync would keep the old content.
+func (k *packer) readBase(ctx context.Context, out *output) (base previous, err error) {
 	if k.options.Base == noBase {
-		return nil, nil
+		return base, nil
 	}
 	url := cmp.Or(k.options.Base, k.stored.url(manifest.LatestName))
-	text, err := k.client.ReadAll(ctx, url, manifest.MaxSize)
+	base.text, err = k.client.ReadAll(ctx, url, manifest.MaxSize)
 	if errors.Is(err, store.ErrNotFound) && k.options.Base != "" {
-		k.log.Warnf("--base %s does not exist, so no mtimes are kept", redact.URL(url))
-		return nil, nil
+		k.log.Warnf("--base %s does not exist, so %s", redact.URL(url),
+			k.either("no mtimes are kept", "nothing is compared with it"))
+		return previous{}, nil
 	} else if errors.Is(err, store.ErrNotFound) {
 		k.log.Infof("no previous release at %s", redact.URL(url))
-		return nil, nil
+		return previous{}, nil
 	}
-	var times *index.Times
 	if err == nil {
-		times, err = k.baseTimes(ctx, out, text)
+		base.times, err = k.baseTimes(ctx, out, base.text)
 	}
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		k.log.Warnf("the archive of the previous release is gone, so its mtimes cannot be kept")
-		return nil, nil
 	case ctx.Err() != nil:
-		return nil, fmt.Errorf("read the previous release: %w", context.Cause(ctx))
+		return previous{}, fmt.Errorf("read the previous release: %w", context.Cause(ctx))
 	case err != nil:
-		const fix = "to pack without it, give --base none; hosts then download everything"
-		return nil, hint.With(fmt.Errorf("read the previous release: %w", err), "%s",
+		fix := k.either("to pack without it, give --base none; hosts then download everything",
+			"to promote without it, give --base none")
+		return previous{}, hint.With(fmt.Errorf("read the previous release: %w", err), "%s",
 			strings.TrimPrefix(hint.Of(err)+"; "+fix, "; "))
 	}
-	return times, nil
+	return base, nil
 }
 
-// baseTimes reads the mtimes from the index. If that is missing, damaged or for another
-// archive, it reads them from the archive.
+// baseTimes reads the mtimes from the index. If that is missing, damaged or for another archive, it reads
+// them from the archive. A promotion sets no mtimes, so it does without them instead.
 func (k *packer) baseTimes(ctx context.Context, out *output, text []byte) (*index.Times, error) {
-	m, _, err := manifest.Preview(text)
-	if err != nil {
+	m, err := manifest.PreviewStored(text)
+	switch {
+	case err != nil:
 		return nil, fmt.Errorf("its manifest: %w", err)
-	} else if m.Src == "" || m.Checksum == "" {
+	case (m.Src == "" || m.Checksum == "") && k.promoting():
+		return nil, nil
+	case m.Src == "" || m.Checksum == "":
 		return nil, errors.New("its manifest does not spell out src and checksum")
 	}
 	src := m.Src
 	if name, ok := k.served.name(src); ok && k.served != k.stored { // the build host may not reach the hosts' server
 		src = k.stored.url(name)
 	}
-	indexURL := location.Beside(src, index.Suffix)
-	data, _, err := k.client.Peek(ctx, indexURL, store.Span{Length: index.MaxSize}, store.Options{})
-	if err == nil {
-		if table, times, err := index.Decode(data); err == nil && hex.EncodeToString(table.Archive[:]) == m.Checksum {
+	if data, err := k.readIndex(ctx, src); err == nil {
+		if table, times, err := index.Decode(data); err == nil && isIndexOf(table, src, checksum.Sum(m.Checksum)) {
 			return times, nil
 		}
 	}
+	if k.promoting() {
+		return nil, nil
+	}
 	k.log.Infof("the previous release has no usable index; reading its archive")
+	file, size, err := k.download(ctx, out, src)
+	if err != nil {
+		return nil, err
+	}
+	times, err := readContents(ctx, file, size, checksum.Sum(m.Checksum))
+	return times, hint.With(err, "check %s", redact.URL(src)) // replaces a hint that is meant for hosts
+}
+
+// isIndexOf compares an index's SHA-256 with the manifest's. A promoted release may have another kind
+// of checksum, and then the archive's name has the SHA-256.
+func isIndexOf(table index.Table, src string, sum checksum.Sum) bool {
+	indexed := hex.EncodeToString(table.Archive[:])
+	if sum.Algorithm() == "sha256" {
+		return indexed == string(sum)
+	}
+	return strings.HasPrefix(fileName(src), indexed+".")
+}
+
+func fileName(url string) string { return path.Base(location.Split(url).RawPath) }
+
+// readIndex returns the index beside an archive. A missing one is never retried, even with --retry.
+func (k *packer) readIndex(ctx context.Context, src string) ([]byte, error) {
+	url := location.Beside(src, index.Suffix)
+	data, _, err := k.client.Peek(ctx, url, store.Span{Length: index.MaxSize}, store.Options{})
+	if err != nil && !store.Absent(err) {
+		return k.client.ReadAll(ctx, url, index.MaxSize)
+	}
+	return data, err
+}
+
+// download copies an archive to a temporary file.
+func (k *packer) download(ctx context.Context, out *output, url string) (*atomicfile.Claimed, int64, error) {
 	file, err := out.createTemp()
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	result, err := k.client.Download(ctx, src, fileSink{file.File.File}, store.Options{Connections: baseConnections})
-	if err != nil {
-		return nil, err
+	options := store.Options{Connections: connections}
+	if k.bar != nil && k.promoting() {
+		options.Progress = k.bar.Update
+		defer k.bar.Clear()
 	}
-	limits := archive.Limits{Entries: math.MaxInt64, Bytes: math.MaxInt64}
-	previous := archive.File{Data: file, Size: result.Size, Sum: checksum.Sum(m.Checksum), Limits: limits}
-	times, err := archiveTimes(ctx, previous)
-	return times, hint.With(err, "check %s", redact.URL(src)) // replaces a hint that is meant for hosts
+	result, err := k.client.Download(ctx, url, fileSink{file.File.File}, options)
+	return file, result.Size, err
 }
 
 type fileSink struct{ *os.File }
 
 func (s fileSink) Reset() error { return s.Truncate(0) }
-
-// archiveTimes reads any archive that a host would deploy.
-func archiveTimes(ctx context.Context, file archive.File) (*index.Times, error) {
-	kinds := map[archive.Kind]byte{
-		archive.Regular: tar.TypeReg, archive.HardLink: tar.TypeReg,
-		archive.Directory: tar.TypeDir, archive.Symlink: tar.TypeSymlink,
-		archive.FIFO: tar.TypeFifo, archive.CharDevice: tar.TypeChar, archive.BlockDevice: tar.TypeBlock,
-	}
-	reader := file.Open()
-	defer reader.Close()
-	type state struct {
-		kind    byte
-		content []byte
-		mtime   int64
-	}
-	var paths []string
-	states, buffer := map[string]state{}, make([]byte, 64<<10)
-	for {
-		e, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err := cmp.Or(context.Cause(ctx), err); err != nil {
-			return nil, err
-		}
-		s := state{kinds[e.Kind], []byte(e.Link), e.ModTime.Unix()}
-		switch e.Kind {
-		case archive.HardLink:
-			s = states[e.Link]
-		case archive.Regular:
-			hash := sha256.New()
-			if _, err := io.CopyBuffer(hash, reader, buffer); err != nil {
-				return nil, err
-			}
-			s.content = hash.Sum(nil)
-		}
-		states[e.Path], paths = s, append(paths, e.Path) // if a path repeats, the last entry wins
-	}
-	times := new(index.Times)
-	for _, path := range paths {
-		s := states[path]
-		times.Add(path, index.Identify(path, s.kind, s.content), s.mtime)
-	}
-	return times, nil
-}

@@ -1,12 +1,17 @@
 package pack
 
 import (
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/internal/archive/chunk"
+	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/redact"
 	"github.com/stretcher/stretcher/lib/internal/release/exclude"
+	"github.com/stretcher/stretcher/lib/internal/release/trust"
 	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
@@ -15,8 +20,8 @@ import (
 type Options struct {
 	cli.CommonFlags
 
-	Dir       string   `arg:"" help:"What to pack: a directory, a tar or compressed tar, a zip, or a single file."`
-	Manifest  string   `required:"" placeholder:"FILE" help:"The manifest, in which src and checksum are filled in."`
+	Dir       string   `arg:"" optional:"" help:"What to pack: a directory, a tar or compressed tar, a zip, or a single file. - reads an archive from stdin."`
+	Manifest  string   `placeholder:"FILE" help:"The manifest, in which src and checksum are filled in. Required without --from."`
 	To        string   `required:"" placeholder:"URL" help:"Where the release will be stored, such as s3://releases/web/."`
 	URL       string   `placeholder:"URL" help:"Where hosts read what is stored at --to, if that differs."`
 	Base      string   `placeholder:"URL|none" help:"The manifest of the previous release, whose mtimes are kept (default: latest.yml at --to)."`
@@ -29,11 +34,18 @@ type Options struct {
 	Out       string   `placeholder:"DIR" help:"Write the release's files here (default: under the cache directory, where later runs prune them)."`
 	CacheDir  string   `placeholder:"DIR" help:"The cache directory (root: /var/cache/stretcher)."`
 
+	From      string   `placeholder:"URL" help:"Promote the release that has this manifest: copy its archive and keep its labels, instead of packing."`
+	PublicKey []string `sep:"none" placeholder:"KEY|FILE" help:"With --from, refuse a manifest that this minisign key did not sign. Repeatable."`
+	Diff      bool     `help:"Say on stderr what changes against the previous release, in files and in the manifest."`
+
 	cli.SourceFlags
 }
 
 func (k *packer) readFlags() (err error) {
 	o := k.options
+	if err := k.readPromotionFlags(); err != nil {
+		return err
+	}
 	k.format = chunk.Format(o.Format)
 	k.stored, err = parseFolder(o.To)
 	if err != nil {
@@ -72,4 +84,53 @@ func (k *packer) readFlags() (err error) {
 	}
 	k.client, err = store.New(store.Config(o.SourceFlags), k.log)
 	return err
+}
+
+// readPromotionFlags checks that the flags ask either to pack or to promote. Only the command line can
+// conflict: a variable such as STRETCHER_FORMAT may be set for every step of a pipeline.
+func (k *packer) readPromotionFlags() (err error) {
+	const usage = "write st-pack DIR --manifest FILE --to URL, or st-pack --from MANIFEST-URL --to URL"
+	o := k.options
+	switch {
+	case o.Dir == "" && !k.promoting():
+		return hint.With(errors.New("name what to pack, or give --from"), usage)
+	case o.Dir != "" && k.promoting():
+		return hint.With(fmt.Errorf("--from copies a release's archive, so %q cannot be packed too", o.Dir), usage)
+	case o.Manifest == "" && !k.promoting():
+		return hint.With(errors.New("--manifest is required without --from"), usage)
+	case k.given("--public-key") && !k.promoting():
+		return hint.With(errors.New("--public-key needs --from"), "to sign a release, give --secret-key")
+	case !k.promoting():
+		return nil
+	}
+	for _, flag := range []string{"--exclude", "--format", "--keep-owner", "--owner"} {
+		if k.given(flag) {
+			return hint.With(fmt.Errorf("%s cannot be used with --from, which keeps the archive as it is", flag),
+				"give it when the release is packed")
+		}
+	}
+	k.from, err = location.Clean(strings.TrimSpace(o.From))
+	if err != nil {
+		return fmt.Errorf("--from %w", err)
+	}
+	if l := location.Split(k.from); l.RawPath == "" || strings.HasSuffix(l.RawPath, "/") {
+		return hint.With(errors.New("--from names a folder, not a manifest"), "for its newest release, add latest.yml")
+	}
+	k.policy, err = trust.New(nil, o.PublicKey)
+	return err
+}
+
+// given reports whether the command line has a flag.
+func (k *packer) given(flag string) bool {
+	return slices.ContainsFunc(k.process.Flags, func(arg string) bool { return strings.HasPrefix(arg+"=", flag+"=") })
+}
+
+func (k *packer) promoting() bool { return k.options.From != "" }
+
+// either chooses the words for what this run does.
+func (k *packer) either(packing, promoting string) string {
+	if k.promoting() {
+		return promoting
+	}
+	return packing
 }

@@ -3,6 +3,7 @@
 package pack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,27 +21,36 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/command/progress"
 	"github.com/stretcher/stretcher/lib/internal/command/record"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
 	"github.com/stretcher/stretcher/lib/internal/command/result"
 	"github.com/stretcher/stretcher/lib/internal/release/exclude"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/release/trust"
 	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// Run packs a release, prints its job record or on a terminal a summary, and returns the exit code.
+const nextStep = "repeat this, and add | st-push --key KEY | st-status --wait"
+
+// Run packs or promotes a release, prints its job record or on a terminal a summary, and returns the exit code.
 func Run(ctx context.Context, p cli.Process, options Options) int {
-	bar := progress.New(p.Stderr, options.LogFormat, "packing")
-	if bar != nil {
-		p.Stderr = bar
+	k := &packer{process: p, options: options}
+	k.bar = progress.New(p.Stderr, options.LogFormat, k.either("packing", "copying"))
+	if k.bar != nil {
+		p.Stderr = k.bar
 	}
-	k := &packer{process: p, options: options, log: logging.New(p.Stderr, "st-pack", options.LogFormat), bar: bar}
+	k.log = logging.New(p.Stderr, "st-pack", options.LogFormat)
 	k.result = result.New(p.Stdout, false)
 	if err := k.readFlags(); err != nil {
 		k.log.Error(err)
 		return cli.ExitUsage
 	}
 	rec := record.NewRecord()
-	if err := k.pack(ctx, rec); err != nil {
+	makeRelease := k.pack
+	if k.promoting() {
+		makeRelease = k.promote
+	}
+	if err := makeRelease(ctx, rec); err != nil {
 		record.Fail(rec, k.log, err)
 	}
 	return k.result.Finish(k.log, rec)
@@ -60,6 +70,8 @@ type packer struct {
 	owner    owner
 	stored   folder // --to
 	served   folder // --url, or else --to
+	from     string // --from
+	policy   *trust.Policy
 }
 
 // pack does the quick checks first, and fills in rec only when every file is written.
@@ -93,27 +105,29 @@ func (k *packer) pack(ctx context.Context, rec *job.Record) error {
 	if err != nil {
 		return err
 	}
-	packed, err := k.writeArchive(ctx, out, entries, base)
+	packed, err := k.writeArchive(ctx, out, entries, base.times)
 	if err != nil {
 		return err
 	}
-	if err := k.writeRelease(rec, out, packed, text, key); err != nil {
+	d := k.draftOf(packed)
+	if err := k.setManifest(d, text, key); err != nil {
 		return err
 	}
-	if err := out.prune(); err != nil {
-		k.log.Warnf("prune earlier releases: %v", err)
+	k.printDiff(base, d.text, &packed.times)
+	if err := k.writeRelease(rec, out, d); err != nil {
+		return err
 	}
 	changes := ""
-	if base != nil {
+	if base.times != nil {
 		changes = fmt.Sprintf(", %d new or changed", packed.changed)
 	}
 	done := fmt.Sprintf("packed release %s (%d entries%s, %s) in %.1fs",
 		rec.Release, len(entries), changes, humanize.Bytes(uint64(rec.Archive.Size)), time.Since(start).Seconds())
-	k.result.Done(k.log, done, "repeat this, and add | st-push --key KEY | st-status --wait")
+	k.result.Done(k.log, done, nextStep)
 	return nil
 }
 
-// readManifest returns the manifest with its labels, having checked it with a placeholder src and checksum.
+// readManifest returns the manifest of --manifest, checked and with its labels.
 func (k *packer) readManifest(defaults job.Labels) ([]byte, *job.Manifest, error) {
 	file, err := os.Open(k.options.Manifest)
 	if err != nil {
@@ -124,13 +138,21 @@ func (k *packer) readManifest(defaults job.Labels) ([]byte, *job.Manifest, error
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the manifest: %w", err)
 	}
+	return k.checkManifest(text, defaults)
+}
+
+// manifestName says in messages where the new manifest comes from.
+func (k *packer) manifestName() string { return cmp.Or(k.options.Manifest, redact.URL(k.from)) }
+
+// checkManifest returns a manifest with its labels, having checked it with a placeholder src and checksum.
+func (k *packer) checkManifest(text []byte, defaults job.Labels) ([]byte, *job.Manifest, error) {
 	sum := strings.Repeat("0", 64)
 	filled, warnings, err := manifest.Fill(text, k.served.url(sum+k.format.Extension()), sum)
 	for _, warning := range warnings {
-		k.log.Warnf("%s: %s", k.options.Manifest, warning)
+		k.log.Warnf("%s: %s", k.manifestName(), warning)
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("check %s: %w", k.options.Manifest, err)
+		return nil, nil, fmt.Errorf("check %s: %w", k.manifestName(), err)
 	}
 	m, _, err := manifest.Preview(filled)
 	if err != nil {

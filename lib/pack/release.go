@@ -8,24 +8,61 @@ import (
 	"aead.dev/minisign"
 
 	"github.com/stretcher/stretcher/lib/internal/archive/index"
+	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
 	"github.com/stretcher/stretcher/lib/job"
 )
 
 const signatureSuffix = ".minisig"
 
-// writeRelease gives the archive its name, writes the other files beside it, and lists them all in rec.
-func (k *packer) writeRelease(rec *job.Record, out *output, p *packed, text []byte, key *minisign.PrivateKey) error {
+// draft is a release that is ready to be written.
+type draft struct {
+	archive  *atomicfile.Claimed
+	name     string // of the archive
+	size     int64
+	checksum string
+	beside   []companion
+
+	text      []byte // the manifest
+	keyID     uint64
+	signature []byte // or nil
+}
+
+// companion is a file that is stored under the archive's name plus a suffix.
+type companion struct {
+	kind   job.UploadKind
+	suffix string
+	data   []byte
+}
+
+// draftOf returns the release of a newly packed archive, still without a manifest.
+func (k *packer) draftOf(p *packed) *draft {
 	sum := hex.EncodeToString(p.table.Archive[:])
-	archiveName := sum + k.format.Extension()
-	text, _, err := manifest.Fill(text, k.served.url(archiveName), sum)
-	if err != nil {
-		return fmt.Errorf("fill in %s: %w", k.options.Manifest, err)
+	return &draft{
+		archive: p.file, name: sum + k.format.Extension(), size: p.table.Size(), checksum: sum,
+		beside: []companion{{job.UploadIndex, index.Suffix, index.Encode(p.table, &p.times)}},
 	}
-	release := manifest.Release(text)
-	manifestName := manifest.Name(release)
+}
+
+// setManifest gives a draft its manifest, with src and checksum filled in, and signs that if there is a key.
+func (k *packer) setManifest(d *draft, text []byte, key *minisign.PrivateKey) (err error) {
+	d.text, _, err = manifest.Fill(text, k.served.url(d.name), d.checksum)
+	if err != nil {
+		return fmt.Errorf("fill in %s: %w", k.manifestName(), err)
+	}
 	if key != nil {
-		manifestName = manifest.SignedName(release, key.ID())
+		d.keyID = key.ID()
+		d.signature = sign(*key, d.text, manifest.SignedName(manifest.Release(d.text), d.keyID))
+	}
+	return nil
+}
+
+// writeRelease gives the archive its name, writes the other files beside it, and lists them all in rec.
+func (k *packer) writeRelease(rec *job.Record, out *output, d *draft) error {
+	release := manifest.Release(d.text)
+	manifestName := manifest.Name(release)
+	if d.signature != nil {
+		manifestName = manifest.SignedName(release, d.keyID)
 	}
 
 	dir, err := out.releaseDir(release)
@@ -38,8 +75,8 @@ func (k *packer) writeRelease(rec *job.Record, out *output, p *packed, text []by
 		uploads = append(uploads, job.Upload{Kind: kind, Path: path, URL: k.stored.url(remote)})
 		return path
 	}
-	archivePath := list(job.UploadArchive, archiveName, archiveName)
-	if err := out.publish(p.file, archivePath); err != nil {
+	archivePath := list(job.UploadArchive, d.name, d.name)
+	if err := out.publish(d.archive, archivePath); err != nil {
 		return err
 	}
 	type file struct {
@@ -47,21 +84,27 @@ func (k *packer) writeRelease(rec *job.Record, out *output, p *packed, text []by
 		name string
 		data []byte
 	}
-	files := []file{{job.UploadIndex, archiveName + index.Suffix, index.Encode(p.table, &p.times)}}
-	if key != nil {
-		files = append(files, file{job.UploadSignature, manifestName + signatureSuffix, sign(*key, text, manifestName)})
+	var files []file
+	for _, c := range d.beside {
+		files = append(files, file{c.kind, d.name + c.suffix, c.data})
 	}
-	for _, f := range append(files, file{job.UploadManifest, manifestName, text}) {
+	if d.signature != nil {
+		files = append(files, file{job.UploadSignature, manifestName + signatureSuffix, d.signature})
+	}
+	for _, f := range append(files, file{job.UploadManifest, manifestName, d.text}) {
 		if err := out.write(list(f.kind, f.name, f.name), f.data); err != nil {
 			return err
 		}
 	}
-	if key != nil {
+	if d.signature != nil {
 		list(job.UploadLatestSignature, manifestName+signatureSuffix, manifest.LatestName+signatureSuffix)
 	}
 	list(job.UploadLatest, manifestName, manifest.LatestName)
 
 	rec.Release, rec.ManifestURL, rec.Uploads = release, k.served.url(manifestName), uploads
-	rec.Archive = &job.Archive{Path: archivePath, Size: p.table.Size(), Checksum: sum}
+	rec.Archive = &job.Archive{Path: archivePath, Size: d.size, Checksum: d.checksum}
+	if err := out.prune(); err != nil {
+		k.log.Warnf("prune earlier releases: %v", err)
+	}
 	return nil
 }

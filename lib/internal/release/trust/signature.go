@@ -29,8 +29,20 @@ type Reader interface {
 // CheckSignature refuses the bytes of the manifest at url, unless one of the
 // policy's keys signed them. Without keys it does nothing.
 func (p *Policy) CheckSignature(ctx context.Context, from Reader, url string, data []byte) error {
+	_, err := p.Verify(ctx, from, url, data)
+	return err
+}
+
+// Signature is a manifest's signature that has been verified.
+type Signature struct {
+	KeyID uint64
+	File  []byte
+}
+
+// Verify is CheckSignature, but also returns the signature. That is nil without keys.
+func (p *Policy) Verify(ctx context.Context, from Reader, url string, data []byte) (*Signature, error) {
 	if len(p.keys) == 0 {
-		return nil
+		return nil, nil
 	}
 	const fix = "sign it with minisign -Sm MANIFEST, and publish MANIFEST.minisig beside it"
 	file, err := readSignature(ctx, from, url)
@@ -39,24 +51,24 @@ func (p *Policy) CheckSignature(ctx context.Context, from Reader, url string, da
 		if hint.Of(err) == "" && ctx.Err() == nil {
 			err = hint.With(err, fix)
 		}
-		return err
+		return nil, err
 	}
 	var signature minisign.Signature
 	if signature.UnmarshalText(file) != nil {
-		return hint.With(errors.New("its .minisig file is not a minisign signature"), fix)
+		return nil, hint.With(errors.New("its .minisig file is not a minisign signature"), fix)
 	}
 	known := false
 	for _, key := range p.keys {
 		if minisign.Verify(key, data, file) {
-			return nil
+			return &Signature{signature.KeyID, append(file, '\n')}, nil
 		}
 		known = known || key.ID() == signature.KeyID
 	}
 	if !known {
-		return hint.With(fmt.Errorf("signed by key %016X, which was not given with --public-key", signature.KeyID),
+		return nil, hint.With(fmt.Errorf("signed by key %016X, which was not given with --public-key", signature.KeyID),
 			"sign it with a key that this host knows, or add that key")
 	}
-	return hint.With(errors.New("the signature does not match"),
+	return nil, hint.With(errors.New("the signature does not match"),
 		"the manifest or its signature changed after signing; publish both again")
 }
 

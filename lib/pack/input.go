@@ -202,7 +202,8 @@ func (in *input) kind() (inputKind, error) {
 	}
 	head := make([]byte, 16)
 	n, _ := in.file.ReadAt(head, 0)
-	err = fmt.Errorf("it is neither a zip nor a tar archive (plain, gzip, bzip2, xz or zstd), and starts with %q", head[:n])
+	err = fmt.Errorf("it is neither a zip nor a tar archive (plain, gzip, bzip2, xz or zstd), and starts with %q",
+		head[:n])
 	return "", hint.With(err, "%s; %s", buildAgain, asItIs)
 }
 

@@ -39,7 +39,8 @@ func (in *input) tarMember(ctx context.Context, e archive.Entry, content io.Read
 	if e.Kind == archive.HardLink { // it becomes a copy, as one in a directory does
 		origin := in.top.find(e.Link)
 		if origin == nil || origin.isDir() {
-			return nil, fmt.Errorf("entry %q is a hard link to %q, which is no earlier file in the archive", e.Path, e.Link)
+			return nil, fmt.Errorf("entry %q is a hard link to %q, which is no earlier file in the archive",
+				e.Path, e.Link)
 		}
 		return new(*origin), nil
 	}
@@ -48,9 +49,10 @@ func (in *input) tarMember(ctx context.Context, e archive.Entry, content io.Read
 		Uid: int(e.UID), Gid: int(e.GID), Uname: e.User, Gname: e.Group,
 		Devmajor: int64(e.Major), Devminor: int64(e.Minor),
 	}}
-	if e.Kind == archive.Symlink {
+	switch e.Kind {
+	case archive.Symlink:
 		m.header.Linkname = e.Link
-	} else if e.Kind == archive.Regular {
+	case archive.Regular:
 		m.content, err = in.spool.add(ctx, content, uint64(e.Size))
 	}
 	return m, err

@@ -29,7 +29,8 @@ type member struct {
 }
 
 func impliedDir() *member {
-	return &member{header: tar.Header{Typeflag: tar.TypeDir, Mode: 0o755}, children: map[string]*member{}, implied: true}
+	header := tar.Header{Typeflag: tar.TypeDir, Mode: 0o755}
+	return &member{header: header, children: map[string]*member{}, implied: true}
 }
 
 func (m *member) isDir() bool { return m.header.Typeflag == tar.TypeDir }

@@ -66,7 +66,8 @@ func parseAccount(text string) (account, error) {
 	case text == "root":
 		return account{name: text}, nil
 	case len(text) > maxOwnerName:
-		return account{}, fmt.Errorf("%q is longer than the %d bytes that an archive has for a name", text, maxOwnerName)
+		return account{}, fmt.Errorf("%q is longer than the %d bytes that an archive has for a name",
+			text, maxOwnerName)
 	case text != strings.TrimSpace(text), strings.ContainsAny(text[:1], "-+"), strings.ContainsAny(text, "/,"),
 		strings.ContainsFunc(text, unicode.IsControl):
 		return account{}, fmt.Errorf("%q cannot be the name of a user or a group", text)

@@ -81,7 +81,8 @@ func (w *walker) top(ctx context.Context, out *output) (entry, error) {
 			return entry{}, cmp.Or(resolveErr, err)
 		}
 		if what := w.privateRole(entry{info: info}); what != "" {
-			return entry{}, hint.With(errors.New("it is also "+what), "keep the files to deploy in a directory of their own")
+			return entry{}, hint.With(errors.New("it is also "+what),
+				"keep the files to deploy in a directory of their own")
 		}
 		if info.IsDir() {
 			return entry{diskPath: resolved, info: info}, resolveErr

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/stretcher/stretcher/lib/internal/archive"
 )
 
 // compressors make a file of one stream each, with the real program where Go has no writer.
@@ -75,13 +77,15 @@ func TestATarThatIsCutInsideAnEntryIsRefused(t *testing.T) {
 }
 
 func TestAPackedArchiveThatIsCutBetweenMembersIsRefused(t *testing.T) {
-	top := entry(t, tar.Header{Name: "./", Typeflag: tar.TypeDir, Format: tar.FormatGNU}, "")
-	members := [][]byte{slices.Concat(top, file(t, "a", "one")), file(t, "b", "two"), endBlocks}
-	for _, format := range []string{"gzip", "zstd"} {
-		for kept := 1; kept <= len(members); kept++ {
-			_, err := list(archiveOf(compress(t, format, members[:kept]...)).OpenWithRuns(nil))
-			if whole := kept == len(members); whole != (err == nil) {
-				t.Errorf("%s with %d members: got %v", format, kept, err)
+	for _, top := range []tar.Header{{}, {Uname: "app", Uid: archive.NoID, Linkname: archive.OwnerMark}} {
+		top.Name, top.Typeflag, top.Format = "./", tar.TypeDir, tar.FormatGNU
+		members := [][]byte{slices.Concat(entry(t, top, ""), file(t, "a", "one")), file(t, "b", "two"), endBlocks}
+		for _, format := range []string{"gzip", "zstd"} {
+			for kept := 1; kept <= len(members); kept++ {
+				_, err := list(archiveOf(compress(t, format, members[:kept]...)).OpenWithRuns(nil))
+				if whole := kept == len(members); whole != (err == nil) {
+					t.Errorf("%s of %q with %d members: got %v", format, top.Uname, kept, err)
+				}
 			}
 		}
 	}

@@ -146,7 +146,8 @@ func (d *inPlace) Preview(ctx context.Context) (tree.Report, error) {
 	return d.pending.Report(), nil
 }
 
-// copyDir is beside dest, where a hook's user can reach it. Its name is fixed, so the next run removes one that is left.
+// copyDir is beside dest, where a hook's user can reach it. Its name is fixed, so the next run
+// removes one that is left.
 func (d *inPlace) copyDir() string {
 	dest := tree.Resolve(d.spec.Dest)
 	return filepath.Join(filepath.Dir(dest), ".stretcher-copy-"+filepath.Base(dest))

@@ -160,7 +160,7 @@ exit_code_of() { if [[ $1 = st-spread*dump.json* ]]; then echo 1; else echo 0; f
 # run_page PAGE: runs its commands in order. It prints those that fail, or are neither run nor excused.
 run_page() {
 	local commands written command paths status
-	local runnable='^([A-Z_]+=.* )?(st-[a-z]+|stretcher|consul|serf|minisign|echo|sed|curl -s 127[.0-9:]+/[^ ]*)( |$)'
+	local runnable='^([A-Z_]+=.* )?(st-[a-z]+|stretcher|consul|serf|minisign|echo|sed|tar|curl -s 127[.0-9:]+/[^ ]*)( |$)'
 	local outside="[ <>=]/[a-z]"
 	mapfile -d '' commands < <(read_page commands "$1")
 	for written in "${commands[@]}"; do

@@ -56,8 +56,9 @@ func (k *packer) promote(ctx context.Context, rec *job.Record) error {
 	if err := k.writeRelease(rec, out, d); err != nil {
 		return err
 	}
-	k.result.Done(k.log, fmt.Sprintf("promoted release %s as release %s (%s) in %.1fs",
-		manifest.Release(from.text), rec.Release, humanize.Bytes(uint64(d.size)), time.Since(start).Seconds()), nextStep)
+	done := fmt.Sprintf("promoted release %s as release %s (%s) in %.1fs",
+		manifest.Release(from.text), rec.Release, humanize.Bytes(uint64(d.size)), time.Since(start).Seconds())
+	k.result.Done(k.log, done, nextStep)
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
@@ -38,7 +39,8 @@ func (k *packer) addLabels(filled []byte, defaults, own job.Labels) ([]byte, err
 	labels := job.Labels{}
 	for _, layer := range []job.Labels{defaults, own, k.labels} {
 		for key, value := range layer {
-			maps.DeleteFunc(labels, func(old, _ string) bool { return job.LabelVariable(old) == job.LabelVariable(key) })
+			variable := job.LabelVariable(key)
+			maps.DeleteFunc(labels, func(old, _ string) bool { return job.LabelVariable(old) == variable })
 			if value != "" {
 				labels[key] = value
 			}
@@ -74,8 +76,7 @@ func (k *packer) gitLabels(ctx context.Context) job.Labels {
 // gitCommit returns "" outside a checkout, in one that has no commit yet, and where git is not installed.
 func (k *packer) gitCommit(ctx context.Context, dir string) (string, error) {
 	git := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", "HEAD")
-	git.Dir, git.Env = dir, append([]string{}, k.process.Environ...)
-	git.Env = append(git.Env, "LC_ALL=C")
+	git.Dir, git.Env = dir, slices.Concat(k.process.Environ, []string{"LC_ALL=C"})
 	out, err := git.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		said, _, _ := strings.Cut(string(exit.Stderr), "\n")

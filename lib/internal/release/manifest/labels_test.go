@@ -19,7 +19,8 @@ func TestALabelStaysTextInEveryKindOfManifest(t *testing.T) {
 		`{"dest": "/srv/web", "commands": {"post": ["true"]}}`,
 	}
 	pieces := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
-		`{{ must_env "HOME" }}`, "{{", "}}", `"`, "'", `\`, "\n", "\r\n", " # ", "\nsrc: x", ", ", "\u2028", "\ufeff", "~",
+		`{{ must_env "HOME" }}`, "{{", "}}", `"`, "'", `\`, "\n", "\r\n", " # ",
+		"\nsrc: x", ", ", "\u2028", "\ufeff", "~",
 	}))
 	value := rapid.Map(rapid.SliceOfN(pieces, 0, 6), func(parts []string) string {
 		return strings.ReplaceAll(strings.Join(parts, ""), "\x00", "")

@@ -97,6 +97,9 @@ func TestContract(t *testing.T) {
 			testReading(t, s)
 			testRanges(t, s)
 			testUploads(t, s)
+			if name != "http" {
+				testFolders(t, s)
+			}
 			if s.server != "" {
 				testResuming(t, s)
 				testParallel(t, s)

@@ -6,7 +6,7 @@
 // limit and retry add the timeouts, the bandwidth limit and the retries to all of them.
 //
 // A new kind of store needs a package, a scheme in location.Clean, a case in Client.bare
-// and in send, and an entry in TestContract.
+// and in send, one in OpenFolder if it can be listed, and an entry in TestContract.
 package store
 
 import (

@@ -45,7 +45,7 @@ func readPart(ctx context.Context, opened *os.File, want backend.Range) (*backen
 	if !info.Mode().IsRegular() {
 		return nil, errors.New("not a regular file")
 	}
-	version := fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino, info.Size(), info.ModTime().UnixNano())
+	version := versionOf(info)
 	if want.Version != "" && want.Version != version {
 		return nil, backend.ErrChanged
 	}
@@ -63,6 +63,10 @@ func readPart(ctx context.Context, opened *os.File, want backend.Range) (*backen
 	}
 	return &backend.Part{Body: backend.Body(read, opened.Close), Ranged: !want.Whole(), Size: info.Size(),
 		Version: version}, nil
+}
+
+func versionOf(info fs.FileInfo) string {
+	return fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino, info.Size(), info.ModTime().UnixNano())
 }
 
 // fileError drops the path, which the URL already gives.

@@ -125,7 +125,7 @@ func (ps *pusher) push(ctx context.Context) error {
 		return err
 	}
 	uploads := ps.Record.Uploads
-	if err := ps.upload(ctx); err != nil {
+	if err := ps.uploadAndConfirm(ctx); err != nil {
 		return err
 	}
 	return ps.Announce(ctx, plan, uploads)
@@ -139,7 +139,7 @@ func (ps *pusher) uploadOnly(ctx context.Context) error {
 	if ps.HasOnceHook(ctx) {
 		ps.Log.Warnf("the manifest has a once hook, so only hosts that reach Consul can deploy it")
 	}
-	if err := ps.upload(ctx); err != nil {
+	if err := ps.uploadAndConfirm(ctx); err != nil {
 		return err
 	}
 	ps.Out.Done(ps.Log, fmt.Sprintf("release %s is at %s; it was not announced", rec.Release, rec.ManifestURL),

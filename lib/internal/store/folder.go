@@ -42,7 +42,7 @@ func OpenFolder(c *Client, url string) (*Folder, error) {
 	given := location.Split(strings.TrimSpace(url))
 	switch {
 	case given.IsHTTP():
-		return nil, hint.With(errors.New("cannot be listed, since HTTP has no way to"),
+		return nil, hint.With(errors.New("is an HTTP URL, and HTTP cannot list a folder"),
 			"give the bucket or the directory behind the server, as an s3, gs or file URL")
 	case strings.HasSuffix(given.Base, "://"):
 		return nil, hint.With(errors.New("has nothing after the scheme"), fix)

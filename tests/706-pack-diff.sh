@@ -113,9 +113,11 @@ test_a_base_of_the_first_version() {
 
 test_a_base_without_an_index() {
 	files build a=1 gone.sql=1
+	stamp build 1000000000
 	TO=file://$WORK/staging ship build
 	ship build
 	rm store/*.index build/gone.sql
+	stamp build 1000000000 # or the last release would depend on the second in which rm ran
 	run 'pack build --diff # it reads the archive for its mtimes, with or without --diff'
 	run 'st-pack --from file://$WORK/staging/latest.yml --to file://$WORK/store --diff >/dev/null'
 	rm store/*.tar.gz

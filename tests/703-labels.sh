@@ -60,8 +60,20 @@ test_bad_labels_are_refused_before_anything_is_written() {
 	run 'pack build --label a-b=1 --label a.b=2'
 	run 'pack build --label "a=$(printf "\xff")"'
 	run 'pack build --label "a=$(printf %9000s)"'
-	printf '%s\n' 'dest: /srv/web' 'x-stretcher-labels:' '  a: b' >deploy.yml
+	printf '%s\n' 'dest: /srv/web' 'x-stretcher-labels:' '  a: {{ env "A" }}' >deploy.yml
 	run 'pack build --label c=d; ls'
+	printf '%s\n' 'app: web' '{{ if env "A" }}' 'commands:' '{{ end }}' '  post: [a]' >>deploy.yml
+	run 'pack build'
+}
+
+test_labels_that_are_written_in_the_manifest() {
+	local more
+	files build a=1
+	# With the last, only a host can read the whole manifest.
+	for more in '' $'{{ if env "A" "" }}\napp: web\n{{ end }}' $'{{ if env "HOME" }}\ncommands:\n{{ end }}\n  post: [a]'; do
+		printf '%s\n' 'x-stretcher-labels:' '  kept: 1.10' '' '  gone: b' 'dest: /srv/web' "$more" >deploy.yml
+		run 'publish build --label new=c --label gone= 2>/dev/null; labels'
+	done
 }
 
 test_the_fleet_shows_them() {
@@ -85,5 +97,6 @@ test_the_fleet_shows_them() {
 	run 'st-status web | grep ^labels; st-fleet log web --json | jq -r .labels.version'
 }
 
-CORE=(a_label_reaches_the_hooks_as_text the_commit_is_a_label_by_default the_fleet_shows_them)
+CORE=(labels_that_are_written_in_the_manifest a_label_reaches_the_hooks_as_text
+	the_commit_is_a_label_by_default the_fleet_shows_them)
 run_tests

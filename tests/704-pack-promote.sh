@@ -155,6 +155,10 @@ test_bad_input() {
 	run 'st-pack --to $PROD --manifest prod.yml'
 	run 'st-pack build --to $PROD'
 	run 'st-pack build --to $PROD --manifest prod.yml --public-key a.pub'
+	run 'promote --manifest ""'
+	run 'st-pack build --to $PROD --manifest prod.yml --from ""'
+	run 'st-pack build --to $PROD --manifest prod.yml --owner='
+	run 'st-pack "$STAGING/latest.yml?token=secret" --to $PROD --manifest prod.yml >/dev/null'
 	run 'FROM=staging/latest.yml promote'
 	run 'FROM=$STAGING/ promote'
 	echo 'commands: {pre: [date]}' >commands.yml

@@ -20,7 +20,7 @@ import (
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-// copyArchive downloads a release's archive and what lies beside it, and verifies them. It names the copy by
+// copyArchive downloads a release's archive and index, and verifies them. It names the copy by
 // its SHA-256, as a packed archive is named, so that it can never replace another.
 func (k *packer) copyArchive(ctx context.Context, out *output, m *job.Manifest) (*draft, *index.Times, error) {
 	d := &draft{checksum: m.Checksum}
@@ -38,7 +38,7 @@ func (k *packer) copyArchive(ctx context.Context, out *output, m *job.Manifest) 
 		k.log.Warnf("hosts refuse %s in a signed manifest, so the new one has the archive's SHA-256", kind)
 		d.checksum = sum
 	}
-	d.beside = append(d.beside, companion{job.UploadIndex, index.Suffix, k.copyIndex(ctx, src, table, times)})
+	d.index = k.copyIndex(ctx, src, table, times)
 	return d, times, context.Cause(ctx)
 }
 

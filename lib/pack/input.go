@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretcher/stretcher/lib/internal/archive"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/redact"
 )
 
 const (
@@ -115,6 +116,9 @@ func (k *packer) inputName() string {
 	if k.options.Dir == stdinName {
 		return "stdin"
 	}
+	if strings.Contains(k.options.Dir, "://") {
+		return redact.URL(k.options.Dir)
+	}
 	return k.options.Dir
 }
 
@@ -175,10 +179,11 @@ func saveStream(ctx context.Context, out *output, open func() (io.ReadCloser, er
 
 func (in *input) content() *io.SectionReader { return io.NewSectionReader(in.file, 0, in.info.Size()) }
 
-// asTar has no limits, as a directory has none. Hosts apply their own.
+// noLimits lets an archive be as large as a directory may be. Hosts apply their own limits.
+var noLimits = archive.Limits{Entries: math.MaxInt64, Bytes: math.MaxInt64}
+
 func (in *input) asTar() archive.File {
-	limits := archive.Limits{Entries: math.MaxInt64, Bytes: math.MaxInt64}
-	return archive.File{Data: in.file, Size: in.info.Size(), Unpublished: true, Limits: limits}
+	return archive.File{Data: in.file, Size: in.info.Size(), Unpublished: true, Limits: noLimits}
 }
 
 // kind goes by the content. The name only marks a package, or rules out a single file.

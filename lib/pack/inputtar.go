@@ -44,15 +44,8 @@ func (in *input) tarMember(ctx context.Context, e archive.Entry, content io.Read
 		}
 		return new(*origin), nil
 	}
-	m = &member{header: tar.Header{
-		Typeflag: typeFlags[e.Kind], Mode: int64(e.Mode), ModTime: e.ModTime, Size: e.Size,
-		Uid: int(e.UID), Gid: int(e.GID), Uname: e.User, Gname: e.Group,
-		Devmajor: int64(e.Major), Devminor: int64(e.Minor),
-	}}
-	switch e.Kind {
-	case archive.Symlink:
-		m.header.Linkname = e.Link
-	case archive.Regular:
+	m = &member{header: *headerOf(e)}
+	if e.Kind == archive.Regular {
 		m.content, err = in.spool.add(ctx, content, uint64(e.Size))
 	}
 	return m, err

@@ -33,9 +33,13 @@ func parseLabels(flags []string) (job.Labels, error) {
 	return labels, nil
 }
 
-// addLabels writes the labels into a filled manifest that has the labels own. Those win
-// over the defaults, and --label wins over both. An empty value removes a label.
-func (k *packer) addLabels(filled []byte, defaults, own job.Labels) ([]byte, error) {
+// addLabels writes the labels into a filled manifest. Its own labels win over the defaults, and --label
+// wins over both. An empty value removes a label.
+func (k *packer) addLabels(filled []byte, defaults job.Labels) ([]byte, error) {
+	own, err := manifest.OwnLabels(filled)
+	if err != nil {
+		return nil, fmt.Errorf("check %s: %w", k.manifestName(), err)
+	}
 	labels := job.Labels{}
 	for _, layer := range []job.Labels{defaults, own, k.labels} {
 		for key, value := range layer {

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
-	"math"
 
 	"github.com/stretcher/stretcher/lib/internal/archive"
 	"github.com/stretcher/stretcher/lib/internal/archive/index"
@@ -17,8 +16,7 @@ import (
 
 // readContents returns what an index says about the entries of any archive that a host would deploy.
 func readContents(ctx context.Context, file *atomicfile.Claimed, size int64, sum checksum.Sum) (*index.Times, error) {
-	limits := archive.Limits{Entries: math.MaxInt64, Bytes: math.MaxInt64}
-	reader := archive.File{Data: file, Size: size, Sum: sum, Limits: limits}.Open()
+	reader := archive.File{Data: file, Size: size, Sum: sum, Limits: noLimits}.Open()
 	defer reader.Close()
 	type state struct {
 		header  *tar.Header
@@ -65,9 +63,13 @@ func readContents(ctx context.Context, file *atomicfile.Claimed, size int64, sum
 }
 
 func headerOf(e archive.Entry) *tar.Header {
-	return &tar.Header{
-		Typeflag: typeFlags[e.Kind], Mode: int64(e.Mode), Size: e.Size, ModTime: e.ModTime, Linkname: e.Link,
+	h := &tar.Header{
+		Typeflag: typeFlags[e.Kind], Mode: int64(e.Mode), Size: e.Size, ModTime: e.ModTime,
 		Uid: int(e.UID), Gid: int(e.GID), Uname: e.User, Gname: e.Group,
 		Devmajor: int64(e.Major), Devminor: int64(e.Minor),
 	}
+	if e.Kind == archive.Symlink {
+		h.Linkname = e.Link
+	}
+	return h
 }

@@ -43,6 +43,12 @@ type Options struct {
 
 func (k *packer) readFlags() (err error) {
 	o := k.options
+	// An unset shell variable must not count as an absent flag: production could get staging's manifest.
+	for _, flag := range [][2]string{{"--from", o.From}, {"--manifest", o.Manifest}, {"--owner", o.Owner}} {
+		if flag[1] == "" && k.given(flag[0]) {
+			return hint.With(errors.New(flag[0]+" is empty"), "give it a value, or leave it out")
+		}
+	}
 	if err := k.readPromotionFlags(); err != nil {
 		return err
 	}

@@ -158,6 +158,6 @@ func (k *packer) checkManifest(text []byte, defaults job.Labels) ([]byte, *job.M
 	if err != nil {
 		return nil, nil, err
 	}
-	filled, err = k.addLabels(filled, defaults, m.Labels)
+	filled, err = k.addLabels(filled, defaults)
 	return filled, m, err
 }

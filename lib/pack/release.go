@@ -21,18 +21,11 @@ type draft struct {
 	name     string // of the archive
 	size     int64
 	checksum string
-	beside   []companion
+	index    []byte
 
 	text      []byte // the manifest
 	keyID     uint64
 	signature []byte // or nil
-}
-
-// companion is a file that is stored under the archive's name plus a suffix.
-type companion struct {
-	kind   job.UploadKind
-	suffix string
-	data   []byte
 }
 
 // draftOf returns the release of a newly packed archive, still without a manifest.
@@ -40,7 +33,7 @@ func (k *packer) draftOf(p *packed) *draft {
 	sum := hex.EncodeToString(p.table.Archive[:])
 	return &draft{
 		archive: p.file, name: sum + k.format.Extension(), size: p.table.Size(), checksum: sum,
-		beside: []companion{{job.UploadIndex, index.Suffix, index.Encode(p.table, &p.times)}},
+		index: index.Encode(p.table, &p.times),
 	}
 }
 
@@ -84,10 +77,7 @@ func (k *packer) writeRelease(rec *job.Record, out *output, d *draft) error {
 		name string
 		data []byte
 	}
-	var files []file
-	for _, c := range d.beside {
-		files = append(files, file{c.kind, d.name + c.suffix, c.data})
-	}
+	files := []file{{job.UploadIndex, d.name + index.Suffix, d.index}}
 	if d.signature != nil {
 		files = append(files, file{job.UploadSignature, manifestName + signatureSuffix, d.signature})
 	}

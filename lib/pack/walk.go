@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 )
@@ -77,7 +78,10 @@ func (w *walker) top(ctx context.Context, out *output) (entry, error) {
 	if w.options.Dir != stdinName {
 		resolved, resolveErr := filepath.EvalSymlinks(w.options.Dir) // fails for a pipe in /dev/fd
 		info, err := os.Stat(w.options.Dir)
-		if err != nil {
+		if err != nil && strings.Contains(w.options.Dir, "://") {
+			return entry{}, hint.With(errors.New("it is a URL, not a path"),
+				"pipe the download into st-pack -, or promote a release with --from MANIFEST-URL")
+		} else if err != nil {
 			return entry{}, cmp.Or(resolveErr, err)
 		}
 		if what := w.privateRole(entry{info: info}); what != "" {

@@ -98,9 +98,9 @@ func replaceValues(lines []string, indent, key, value string) (out []string, fou
 			}
 			line, found, inValue = parts[1]+space+value+comment, true, true
 		case content == "" || content[0] == '#':
-		case inValue && strings.HasPrefix(line, indent+" ") && !leadingKey.MatchString(line) &&
+		case inValue && strings.HasPrefix(line, indent+" ") && (key == labelsKey || !leadingKey.MatchString(line)) &&
 			!blockAction.MatchString(line):
-			continue // a continuation line of the old value
+			continue // a continuation line of the old value; only the labels have keys of their own
 		default:
 			inValue = false
 		}

@@ -23,7 +23,11 @@ const (
 	maxLabelBytes = 8 << 10
 )
 
-var labelKey = regexp.MustCompile(`^\w[\w./-]{0,62}$`)
+var (
+	labelKey = regexp.MustCompile(`^\w[\w./-]{0,62}$`)
+	// labelsBlock is the line of labelsKey with the indented lines below it, up to a line that begins with an action.
+	labelsBlock = regexp.MustCompile(`(?m)^` + labelsKey + `:.*(\n([ \t]+[^\s{].*|#.*|[ \t]*)$)*`)
+)
 
 // CheckLabels refuses labels that a hook could not get as they are. Its error never has a value.
 func CheckLabels(labels job.Labels) error {
@@ -65,6 +69,25 @@ func (d *document) labels(into *job.Labels) setter {
 	}
 }
 
+// OwnLabels returns the labels that are written in a manifest, as Fill has made it. It refuses any that
+// depend on a variable, since SetLabels could not keep them.
+func OwnLabels(filled []byte) (job.Labels, error) {
+	p := &preview{document: newDocument(string(filled))}
+	m, err := p.read()
+	if err == nil && slices.Contains(p.warnings, shapeUnknown) && !p.depends(labelsKey) { // read them alone
+		p = &preview{document: newDocument(labelsBlock.FindString(string(filled)) + "\ncommands: {pre: [a]}")}
+		m, err = p.read()
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case p.depends(labelsKey):
+		return nil, hint.With(errors.New(labelsKey+" depends on a variable, but a label is the same text on all hosts"),
+			"give its value with --label KEY=VALUE")
+	}
+	return m.Labels, nil
+}
+
 // SetLabels returns a manifest, as Fill has made it, with these labels in place of any that it had.
 func SetLabels(filled []byte, labels job.Labels) ([]byte, error) {
 	if err := CheckLabels(labels); err != nil {
@@ -75,10 +98,12 @@ func SetLabels(filled []byte, labels job.Labels) ([]byte, error) {
 		pairs = append(pairs, strconv.Quote(key)+": "+quoteLabel(labels[key]))
 	}
 	value := "{" + strings.Join(pairs, ", ") + "}"
+	_, before, _ := Preview(filled) // Fill has checked it
+	unchecked := slices.Contains(before, shapeUnknown)
 	for _, last := range []bool{true, false} {
 		labelled := []byte(setSpelled(string(filled), labelsKey, value, value, last))
 		m, warnings, err := Preview(labelled)
-		if err == nil && (maps.Equal(m.Labels, labels) || slices.Contains(warnings, shapeUnknown)) {
+		if err == nil && (maps.Equal(m.Labels, labels) || unchecked && slices.Contains(warnings, shapeUnknown)) {
 			return labelled, nil
 		}
 	}

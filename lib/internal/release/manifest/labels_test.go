@@ -17,6 +17,8 @@ func TestALabelStaysTextInEveryKindOfManifest(t *testing.T) {
 		"  dest: '{{ env \"DEST\" \"/srv/web\" }}'\n",
 		"---\ndest: /srv/web\n...\n",
 		`{"dest": "/srv/web", "commands": {"post": ["true"]}}`,
+		"x-stretcher-labels:\n  a: b\n\n  # note\n  c: |\n    d: e\ndest: /srv/web\n",
+		"dest: /srv/web\n{{ if env \"A\" \"\" }}\nkeep: 3\n{{ end }}\nx-stretcher-labels:\n  a: b\n",
 	}
 	pieces := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
 		`{{ must_env "HOME" }}`, "{{", "}}", `"`, "'", `\`, "\n", "\r\n", " # ",

@@ -8,10 +8,10 @@ import (
 	"github.com/stretcher/stretcher/lib/job"
 )
 
-var filledLine = regexp.MustCompile(`(?m)^(src|checksum|` + labelsKey + `):.*$`)
+var filledLine = regexp.MustCompile(`(?m)^(src|checksum):.*$|` + labelsBlock.String())
 
 // PreviewStored is Preview for a release in a store. Where variables decide on the manifest's shape,
-// it still finds src, checksum and the labels, if each has one line without a template, as st-pack writes them.
+// it still finds src, checksum and the labels, if they have no template, as st-pack writes them.
 func PreviewStored(data []byte) (*job.Manifest, error) {
 	m, warnings, err := Preview(data)
 	if err != nil || !slices.Contains(warnings, shapeUnknown) {

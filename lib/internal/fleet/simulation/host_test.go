@@ -108,7 +108,7 @@ func (h *host) update() {
 	served := h.serving
 	h.ready, h.serving = ready, ready && !n.Cut
 
-	h.forgotten = h.forgotten && !(h.serving && n.Passing)
+	h.forgotten = h.forgotten && (!h.serving || !n.Passing)
 	faulty := h.crashed || h.off || h.left || h.partitioned || n.Cut || n.Drain == parked
 	if faulty && (!h.faulty || served || h.crashed && wasUp) {
 		h.lastFault = now

@@ -99,7 +99,9 @@ func (s *simulation) rollBack(a *app) {
 	if candidates := v.RollbackCandidates(proven); len(candidates) > 0 {
 		target := a.releases[candidates[len(candidates)-1].Release]
 		s.locked(func() { target.proven = true })
-		next := fleet.Announcement{Identity: fleet.Identity{Rollback: true}, Rollout: s.rule.WithoutCanaries(), Resume: true}
+		next := fleet.Announcement{
+			Identity: fleet.Identity{Rollback: true}, Rollout: s.rule.WithoutCanaries(), Resume: true,
+		}
 		s.announce(a, target, "rolls back to "+target.id, next)
 	}
 }

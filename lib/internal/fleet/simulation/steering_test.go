@@ -134,7 +134,8 @@ func (s *simulation) pushWhileFrozen(a *app) {
 	s.step("operator", "freezes "+a.name+", and tries to push", func() {
 		freeze(&fleet.Order{By: "operator", Reason: "test"})
 		next := fleet.Announcement{Identity: fleet.Identity{Release: "unwanted"}, Rollout: s.rule}
-		if _, frozen := errors.AsType[fleet.FrozenError](app.Announce(ctx, &next, "file:///unwanted.yml", false)); !frozen {
+		refusal := app.Announce(ctx, &next, "file:///unwanted.yml", false)
+		if _, frozen := errors.AsType[fleet.FrozenError](refusal); !frozen {
 			s.violate("a push has passed a freeze")
 		}
 	})

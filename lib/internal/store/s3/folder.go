@@ -25,7 +25,9 @@ const CopyPartSize = 256 << 20
 var (
 	toList   = permissions{s3: "the account needs s3:ListBucket on the bucket", kms: toDownload.kms}
 	toDelete = permissions{s3: "the account needs s3:DeleteObject on the folder's keys", kms: toDownload.kms}
-	toCopy   = permissions{s3: "the account needs s3:GetObject and s3:PutObject on the folder's keys", kms: toUpload.kms}
+	toCopy   = permissions{
+		s3: "the account needs s3:GetObject and s3:PutObject on the folder's keys", kms: toUpload.kms,
+	}
 )
 
 // Folder is the keys of a bucket that begin with a prefix.

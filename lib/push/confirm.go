@@ -23,7 +23,7 @@ func (ps *pusher) uploadAndConfirm(ctx context.Context) error {
 		return err
 	}
 	for repairs := 0; ; repairs++ {
-		gone := ps.findDeleted(ctx, uploads)
+		gone := ps.findDeleted(ctx, uploads, repairs == 0)
 		if len(gone) == 0 {
 			return context.Cause(ctx)
 		} else if repairs == maxRepairs {
@@ -31,7 +31,7 @@ func (ps *pusher) uploadAndConfirm(ctx context.Context) error {
 				"find out what deletes it, and push again")
 		}
 		for _, u := range gone {
-			ps.Log.Warnf("the %s %s was deleted during the upload; uploading it again", u.Kind, u.URL)
+			ps.Log.Warnf("the %s %s is not found after its upload; uploading it again", u.Kind, u.URL)
 			if _, err := ps.uploadOne(ctx, u); err != nil {
 				return err
 			}
@@ -39,8 +39,9 @@ func (ps *pusher) uploadAndConfirm(ctx context.Context) error {
 	}
 }
 
-// findDeleted returns the uploads that are known to be missing. An account that may only write learns nothing.
-func (ps *pusher) findDeleted(ctx context.Context, uploads []job.Upload) []job.Upload {
+// findDeleted returns the uploads that are missing. An account that may only write learns nothing.
+// A 403 counts only in the first look: one that outlasts a second upload means that the file may not be read.
+func (ps *pusher) findDeleted(ctx context.Context, uploads []job.Upload, first bool) []job.Upload {
 	look := func(u job.Upload) error {
 		_, _, err := ps.client.Peek(ctx, u.URL, store.Span{Length: 1}, store.Options{})
 		return err
@@ -53,7 +54,7 @@ func (ps *pusher) findDeleted(ctx context.Context, uploads []job.Upload) []job.U
 			continue // st-prune deletes none of these
 		}
 		err := look(u)
-		if errors.Is(err, store.ErrNotFound) || store.Absent(err) && slices.ContainsFunc(uploads, mayRead) {
+		if errors.Is(err, store.ErrNotFound) || first && store.Absent(err) && slices.ContainsFunc(uploads, mayRead) {
 			gone = append(gone, u)
 		}
 	}

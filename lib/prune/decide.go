@@ -164,7 +164,7 @@ func (s *survey) keepYoung(g *group, o Options) {
 		switch {
 		case age < time.Duration(o.MinAge):
 			g.keep(tooYoung(o))
-		case age < uploadGrace && f.stored.Time.After(lastManifest) && !doomedBefore:
+		case g.doomed() && age < uploadGrace && f.stored.Time.After(lastManifest) && !doomedBefore:
 			g.keep("its upload may be under way")
 		}
 	}

@@ -58,6 +58,9 @@ func (f *fleetReader) read(ctx context.Context, s *survey) (uses []board.Use, er
 	if f.absent != "" {
 		s.unchecked = append(s.unchecked, f.absent)
 	}
+	if errors.Is(err, fleet.ErrDenied) {
+		err = hint.With(err, "set CONSUL_HTTP_TOKEN to a token with the policy in docs/pruning.md")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell which releases are in use: %w", err)
 	}

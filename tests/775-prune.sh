@@ -167,6 +167,7 @@ test_missing_rights() {
 	need setpriv
 	releases v1 v2
 	cp "$BIN/st-prune" .
+	# shellcheck disable=SC2329 # run calls it
 	as_nobody() { setpriv --reuid 65534 --regid 65534 --clear-groups ./st-prune "file://$WORK/store" --keep 1 --min-age 0 --no-consul --delete; }
 	scrub 'v1-archive.tar.gz|v1.yml(?=:)' FILE
 	run 'as_nobody'

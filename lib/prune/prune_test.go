@@ -51,7 +51,8 @@ func newScene(t *testing.T) *scene {
 func (s *scene) push(build, comment string, age time.Duration) string {
 	sum := sha256.Sum256([]byte(build))
 	archive := fmt.Sprintf("%x.tar.gz", sum)
-	text := fmt.Sprintf("# %s\napp: web\ndest: /srv/web\nsrc: https://cdn.example/%s\nchecksum: %x\n", comment, archive, sum)
+	text := fmt.Sprintf("# %s\napp: web\ndest: /srv/web\nsrc: https://cdn.example/%s\nchecksum: %x\n",
+		comment, archive, sum)
 	name := manifest.SignedName(manifest.Release([]byte(text)), 1)
 	s.needs[name] = []string{archive, archive + index.Suffix, name + signatureSuffix}
 	when := time.Now().Add(-age)

@@ -87,7 +87,8 @@ func readContent(name string, data []byte) content {
 	varies := func(match []string) bool {
 		return strings.Contains(match[1], "{{") || !strings.Contains(match[1], ":/")
 	}
-	templated := strings.Contains(written, "{{") && slices.ContainsFunc(srcValue.FindAllStringSubmatch(written, -1), varies)
+	templated := strings.Contains(written, "{{") &&
+		slices.ContainsFunc(srcValue.FindAllStringSubmatch(written, -1), varies)
 	c.opaque = templated && c.src == "" && len(checksum) != 64 && (err == nil || manifestName.MatchString(name))
 	return c
 }

@@ -69,6 +69,20 @@ test_a_failure_after_the_approval_is_not_tried_twice() {
 	run 'jq -r "select(.manifest_url) | .status + \" \" + (.reason // .error.message)" a1/records; cat hooks'
 }
 
+# An approval writes the key again. A slow host may get to that only after the next announcement.
+test_the_key_of_an_approval_deploys_nothing_when_it_comes_late() {
+	serve a1
+	build v1
+	build v2
+	ship v1 --paused
+	on a1 api kv/deploy/web >paused.json
+	st-fleet approve web
+	on a1 api kv/deploy/web >approved.json
+	on a1 stretcher <paused.json
+	ship v2 --paused
+	run 'on a1 stretcher --json <approved.json 2>/dev/null | jq -r .status; cat hooks'
+}
+
 test_a_paused_trigger_deploys_nothing_without_an_approval() {
 	serve a1
 	build v1
@@ -153,5 +167,5 @@ test_a_once_hook_in_pre_sees_the_new_release_with_rsync() {
 	run 'cat ran; ls -A srv'
 }
 
-CORE=(a_hold_takes_a_waiting_host_out_of_the_queue a_failure_after_the_approval_is_not_tried_twice)
+CORE=(a_hold_takes_a_waiting_host_out_of_the_queue the_key_of_an_approval_deploys_nothing_when_it_comes_late)
 run_tests

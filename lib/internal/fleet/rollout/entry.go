@@ -33,12 +33,12 @@ func (e entry) isPaused() bool {
 }
 
 // isRecalledForOthers reports whether the announcement was sent again, after an approval or
-// the end of a hold, and this host has dealt with it.
+// the end of a hold, and this host has dealt with it. A newer announcement may have come in between.
 func (e entry) isRecalledForOthers() bool {
 	b := e.before
 	emptied := e.host.Empty && b.Status == job.Deployed
-	return e.isCurrent() && e.current.Recalled && b.Announcement == e.id && b.IsFinal() &&
-		!e.bare && !e.host.Forced && !emptied
+	sentAgain := !e.isCurrent() || e.current.Recalled
+	return sentAgain && b.Announcement == e.id && b.IsFinal() && !e.bare && !e.host.Forced && !emptied
 }
 
 // deliveredBefore reports whether this host has finished with the announcement, which has now come by

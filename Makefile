@@ -11,7 +11,8 @@ export GOFLAGS := $(filter-out -trimpath,$(shell $(GO) env GOFLAGS)) -trimpath
 
 # LEAN=1 fits the tests into CI's ten minutes. The costly golden scripts run only their core tests. The cloud SDKs and
 # Kubernetes, which take minutes to compile, stay out of the builds for the race detector and for macOS.
-HEAVY = $(if $(LEAN),$(shell $(GO) list -f '{{.ImportPath}} {{.Deps}}' ./... | grep -E ' (k8s.io|github.com/aws)/' | cut -d' ' -f1))
+needing = $(if $(LEAN),$(shell $(GO) list -f '{{.ImportPath}} {{.Deps}}' ./... | grep -E ' $(1)' | cut -d' ' -f1))
+HEAVY = $(call needing,(k8s.io|github.com/aws)/)
 light = $(filter-out $(HEAVY),$(shell $(GO) list $(1)))
 
 .PHONY: build build-race compile-darwin test-commands tools lint bench demo demo-fleet install dist clean
@@ -23,9 +24,10 @@ build:
 build-race:
 	$(WITH_RACE) $(GO) build -race -o bin-race/ $(call light,./cmd/...)
 
-# The result is discarded, so it is not optimized.
+# The result is discarded, so it is not optimized. LEAN=1 leaves out what needs HTTP: most system calls are elsewhere.
 compile-darwin:
-	GOOS=darwin GOARCH=arm64 $(GO) build -gcflags='all=-N -l -dwarf=false' $(call light,./...)
+	GOOS=darwin GOARCH=arm64 $(GO) build -gcflags='all=-N -l -dwarf=false' \
+		$(filter-out $(call needing,net/http ),$(call light,./...))
 
 test-commands:
 	$(GO) build -buildvcs=false -o .tools/bin/ ./tests/cmd/...

@@ -123,7 +123,6 @@ test_devices() {
 
 CORE=(
 	as_root
-	every_change_of_type_as_a_plain_user
 	devices
 )
 run_tests

@@ -194,4 +194,14 @@ test_old_output_is_pruned() {
 	run 'ls -A cache/pack | wc -l; packed ".uploads[].path" | xargs ls -d | wc -l'
 }
 
+CORE=(
+	record_and_files
+	tar_extracts_exactly_the_tree
+	hosts_deploy_it
+	comments_and_templates_stay
+	warnings
+	names_cannot_forge_log_lines
+	signed
+	failures
+)
 run_tests

@@ -350,14 +350,10 @@ test_event_of_another_app() {
 }
 
 CORE=(
-	rollback
 	rollback_passes_over_a_failed_release
 	racing_pushes
-	url_too_long_for_an_event
 	no_secret_in_consul
 	unreachable_consul
-	status_with_an_app_still_waits_for_the_pipeline
-	status_with_an_app_leaves_other_input_alone
 	missing_archive
 	key_of_another_app
 )

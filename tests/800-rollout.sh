@@ -162,8 +162,6 @@ CORE=(
 	no_zone_falls_below_its_minimum
 	a_bad_release_stops_at_the_canary_and_the_next_goes_through
 	a_killed_holder_keeps_its_slot
-	a_wholly_failing_fleet_can_be_fixed
 	a_pass_from_before_the_restart_does_not_count
-	a_host_left_broken_stays_drained
 )
 run_tests

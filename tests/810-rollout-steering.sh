@@ -199,8 +199,6 @@ CORE=(
 	halt_and_resume
 	a_newer_announcement_supersedes_and_the_limits_hold_across_both
 	bare_consul_commands
-	no_progress_halts
 	without_consul_nothing_is_deployed
-	a_signal_while_draining_lifts_the_drain
 )
 run_tests

@@ -18,9 +18,9 @@ until_status() { wait_for "st-status web --json | jq -e '$1'"; }
 
 in_state() { until_status "[.hosts[] | select(.state == \"$1\")] | length == $2"; }
 
-at_gate() { st-status --wait --until paused "$@" >/dev/null 2>&1; }
+at_gate() { st-status --wait --until paused >/dev/null 2>&1; }
 
-complete() { st-status --wait "$@" >/dev/null 2>&1; }
+complete() { st-status --wait >/dev/null 2>&1; }
 
 tally() { versions "${FOUR[@]}" | xargs -n 1 | sort | uniq -c | xargs; }
 

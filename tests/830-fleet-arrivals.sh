@@ -356,7 +356,5 @@ CORE=(
 	a_host_with_app_refuses_other_manifests
 	two_apps_on_one_service_take_turns
 	a_boot_script_beside_a_watch_deploys_once
-	a_manifest_that_does_not_load_on_one_host
-	halting_a_finished_rollout_is_refused
 )
 run_tests

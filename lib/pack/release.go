@@ -10,10 +10,9 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/archive/index"
 	"github.com/stretcher/stretcher/lib/internal/command/atomicfile"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/release/trust"
 	"github.com/stretcher/stretcher/lib/job"
 )
-
-const signatureSuffix = ".minisig"
 
 // draft is a release that is ready to be written.
 type draft struct {
@@ -79,7 +78,7 @@ func (k *packer) writeRelease(rec *job.Record, out *output, d *draft) error {
 	}
 	files := []file{{job.UploadIndex, d.name + index.Suffix, d.index}}
 	if d.signature != nil {
-		files = append(files, file{job.UploadSignature, manifestName + signatureSuffix, d.signature})
+		files = append(files, file{job.UploadSignature, manifestName + trust.SignatureSuffix, d.signature})
 	}
 	for _, f := range append(files, file{job.UploadManifest, manifestName, d.text}) {
 		if err := out.write(list(f.kind, f.name, f.name), f.data); err != nil {
@@ -87,7 +86,7 @@ func (k *packer) writeRelease(rec *job.Record, out *output, d *draft) error {
 		}
 	}
 	if d.signature != nil {
-		list(job.UploadLatestSignature, manifestName+signatureSuffix, manifest.LatestName+signatureSuffix)
+		list(job.UploadLatestSignature, manifestName+trust.SignatureSuffix, manifest.LatestName+trust.SignatureSuffix)
 	}
 	list(job.UploadLatest, manifestName, manifest.LatestName)
 

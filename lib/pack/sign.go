@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/text"
+	"github.com/stretcher/stretcher/lib/internal/release/trust"
 )
 
 // passwordVariable has no flag, since any user can read a command line.
@@ -52,5 +53,5 @@ func (k *packer) loadKey() (*minisign.PrivateKey, error) {
 func sign(key minisign.PrivateKey, manifest []byte, name string) []byte {
 	hashed := minisign.NewReader(bytes.NewReader(manifest))
 	_, _ = io.Copy(io.Discard, hashed) // reading memory cannot fail
-	return hashed.SignWithComments(key, "file:"+name+"\thashed", "signature from st-pack")
+	return hashed.SignWithComments(key, trust.Comment(name), "signature from st-pack")
 }

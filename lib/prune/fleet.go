@@ -110,7 +110,7 @@ func (f *fleetReader) readBoard(ctx context.Context, s *survey) ([]board.Use, er
 	}
 	if len(withoutApp) > 0 {
 		s.unchecked = append(s.unchecked, "hosts do not report a release without an app, so only keys were "+
-			"checked for "+count(len(withoutApp), "release")+", not events or what is live")
+			"checked for "+table.Count(len(withoutApp), "release")+", not events or what is live")
 	}
 	return uses, nil
 }

@@ -2,16 +2,12 @@ package prune
 
 import (
 	"regexp"
-	"strings"
 
 	"github.com/stretcher/stretcher/lib/internal/archive/index"
 )
 
-const (
-	signatureSuffix = ".minisig"
-	// backupSuffix is added to a file's name while its deletion can still be undone.
-	backupSuffix = ".st-prune"
-)
+// backupSuffix is added to a file's name while its deletion can still be undone.
+const backupSuffix = ".st-prune"
 
 var (
 	// releaseFile matches a manifest or its signature, and captures the manifest's name and the release.
@@ -22,18 +18,14 @@ var (
 	archiveFile = regexp.MustCompile(`^(([0-9a-f]{64})\.tar(?:\.(?:gz|zst|bz2|xz))?)(\..+)?$`)
 )
 
-// belongsToArchive reports whether st-push stores a file under an archive's name plus this suffix.
-// Such files are kept and removed with their archive.
-func belongsToArchive(suffix string) bool { return suffix == index.Suffix }
-
 // groupOf says which release or archive a file belongs to, if its name is one that st-push gives.
 // main is the name of that manifest or archive, and id the release's ID or the archive's SHA-256.
 func groupOf(name string) (k kind, main, id string, ok bool) {
 	if parts := releaseFile.FindStringSubmatch(name); parts != nil {
-		return release, parts[1], parts[2], !strings.HasSuffix(name, signatureSuffix) || signedName.MatchString(name)
+		return release, parts[1], parts[2], name == parts[1] || signedName.MatchString(name)
 	}
 	if parts := archiveFile.FindStringSubmatch(name); parts != nil {
-		return archive, parts[1], parts[2], parts[3] == "" || belongsToArchive(parts[3])
+		return archive, parts[1], parts[2], parts[3] == "" || parts[3] == index.Suffix
 	}
 	return "", "", "", false
 }

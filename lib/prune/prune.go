@@ -158,9 +158,10 @@ func (pr *pruner) logKept(s *survey) {
 		}
 	}
 	if young > 0 {
-		pr.log.Infof("keeping %s: %s", count(young, "more release"), tooYoung(pr.options))
+		pr.log.Infof("keeping %s: %s", table.Count(young, "more release"), tooYoung(pr.options))
 	}
 	if len(s.foreign) > 0 {
-		pr.log.Infof("leaving %s that st-push did not write: %s", count(len(s.foreign), "file"), table.Some(s.foreign))
+		pr.log.Infof("leaving %s that st-push did not write: %s",
+			table.Count(len(s.foreign), "file"), table.Some(s.foreign))
 	}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/fleet/board"
 	"github.com/stretcher/stretcher/lib/internal/fleet/fleettest"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/release/trust"
 	"github.com/stretcher/stretcher/lib/internal/store"
 )
 
@@ -54,12 +55,12 @@ func (s *scene) push(build, comment string, age time.Duration) string {
 	text := fmt.Sprintf("# %s\napp: web\ndest: /srv/web\nsrc: https://cdn.example/%s\nchecksum: %x\n",
 		comment, archive, sum)
 	name := manifest.SignedName(manifest.Release([]byte(text)), 1)
-	s.needs[name] = []string{archive, archive + index.Suffix, name + signatureSuffix}
+	s.needs[name] = []string{archive, archive + index.Suffix, name + trust.SignatureSuffix}
 	when := time.Now().Add(-age)
 	for _, f := range [][2]string{
 		{archive, build},
 		{archive + index.Suffix, string(index.Encode(index.Table{Format: chunk.Gzip, Archive: sum}, new(index.Times)))},
-		{name + signatureSuffix, "\ntrusted comment: file:" + name + "\thashed\n"},
+		{name + trust.SignatureSuffix, "\ntrusted comment: file:" + name + "\thashed\n"},
 		{name, text}, {manifest.LatestName, text},
 	} {
 		temp := filepath.Join(s.dir, "temp")

@@ -21,6 +21,7 @@ import (
 	"github.com/stretcher/stretcher/lib/internal/command/text"
 	"github.com/stretcher/stretcher/lib/internal/fleet/board"
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/release/trust"
 	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/internal/store/location"
 )
@@ -134,7 +135,7 @@ func (r *reader) readURL(ctx context.Context, url, version string) (content, err
 	}
 	data, err := r.client.ReadAll(ctx, url, manifest.MaxSize)
 	if err != nil {
-		return content{}, ignoreMissing(err)
+		return content{}, store.IgnoreNotFound(err)
 	}
 	c = readContent(baseName(url), data)
 	r.mu.Lock()
@@ -143,19 +144,12 @@ func (r *reader) readURL(ctx context.Context, url, version string) (content, err
 	return c, nil
 }
 
-func ignoreMissing(err error) error {
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	}
-	return err
-}
-
 func isDenied(err error) bool { return store.Absent(err) || errors.Is(err, fs.ErrPermission) }
 
 // head returns the first bytes of a file, or none if it has gone.
 func (r *reader) head(ctx context.Context, name string, length int) ([]byte, error) {
 	data, _, err := r.client.Peek(ctx, r.folder.URL(name), store.Span{Length: int64(length)}, store.Options{})
-	if ignoreMissing(err) != nil {
+	if store.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("read %s: %w", r.folder.URL(name), err)
 	}
 	return data, nil
@@ -174,8 +168,8 @@ func (r *reader) hasOwnIndex(ctx context.Context, g *group) (bool, error) {
 
 // isOwnSignature reports whether a signature without a manifest has the comment that st-pack writes.
 func (r *reader) isOwnSignature(ctx context.Context, g *group) (bool, error) {
-	head, err := r.head(ctx, g.name+signatureSuffix, 1024)
-	return bytes.Contains(head, []byte("\ntrusted comment: file:"+g.name+"\thashed\n")), err
+	head, err := r.head(ctx, g.name+trust.SignatureSuffix, 1024)
+	return bytes.Contains(head, []byte("\ntrusted comment: "+trust.Comment(g.name)+"\n")), err
 }
 
 // readElsewhere adds the manifests that the fleet has from other folders of the same bucket or machine,

@@ -110,7 +110,7 @@ func (pr *pruner) backUp(ctx context.Context, batch []*group) error {
 			if f.stored == nil || f.backup != nil || batch[i].kind == leftover {
 				continue
 			}
-			if err := pr.folder.Copy(ctx, *f.stored, f.name+backupSuffix); ignoreMissing(err) != nil {
+			if err := pr.folder.Copy(ctx, *f.stored, f.name+backupSuffix); store.IgnoreNotFound(err) != nil {
 				return err
 			}
 		}

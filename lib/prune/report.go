@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/dustin/go-humanize"
@@ -63,7 +62,7 @@ func kindOfFile(g *group, f *file) string {
 	case f.name == g.name:
 		return string(g.kind)
 	default:
-		return f.name[strings.LastIndex(f.name, ".")+1:]
+		return "index"
 	}
 }
 
@@ -138,7 +137,7 @@ func (r *report) verdict() string {
 			releases = append(releases, id)
 		}
 	}
-	what := count(len(slices.Compact(releases)), "release") + " (" + count(len(r.Removed), "file") + ")"
+	what := table.Count(len(slices.Compact(releases)), "release") + " (" + table.Count(len(r.Removed), "file") + ")"
 	freed := fmt.Sprintf("%s (%d bytes)", humanize.Bytes(uint64(r.Bytes)), r.Bytes)
 	var restored string
 	if r.DryRun && len(r.Restored) > 0 {
@@ -152,11 +151,4 @@ func (r *report) verdict() string {
 	default:
 		return "removed " + what + " and freed " + freed + "\n"
 	}
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

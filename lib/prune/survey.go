@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/release/manifest"
+	"github.com/stretcher/stretcher/lib/internal/release/trust"
 	"github.com/stretcher/stretcher/lib/internal/store"
 )
 
@@ -217,7 +218,7 @@ func (r *reader) readOthers(ctx context.Context, s *survey, others []store.Entry
 		return nil
 	})
 	for i, e := range others {
-		if e.Name != manifest.LatestName && e.Name != manifest.LatestName+signatureSuffix {
+		if e.Name != manifest.LatestName && e.Name != manifest.LatestName+trust.SignatureSuffix {
 			s.foreign = append(s.foreign, e.Name)
 		}
 		if e.Target != "" {

@@ -87,7 +87,7 @@ func choose(c *cluster.Cluster, o Options, log *logging.Logger) ([]*cluster.Work
 		log.Warnf("not audited, as the constraints are on the pods and not in the template: %s", table.Some(injected))
 	}
 	if c.OnUnknownNodes > 0 {
-		log.Warnf("not counted: %s on nodes that the input lacks", plural(c.OnUnknownNodes, "pod"))
+		log.Warnf("not counted: %s on nodes that the input lacks", table.Count(c.OnUnknownNodes, "pod"))
 	}
 	for _, pattern := range o.Ignore {
 		if !slices.ContainsFunc(c.Workloads, func(w *cluster.Workload) bool { return matchesIgnore(pattern, w) }) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretcher/stretcher/lib/cli"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
+	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/spread/internal/audit"
 )
 
@@ -69,7 +70,7 @@ func run(p cli.Process, o Options, log *logging.Logger) int {
 		log.Error(fmt.Errorf("write the report: %w", err))
 		return cli.ExitFailed
 	}
-	total := plural(v.faults+v.risks+v.clean, v.noun)
+	total := table.Count(v.faults+v.risks+v.clean, v.noun)
 	log.Infof("%s: %d at fault, %d at risk, %d clean", total, v.faults, v.risks, v.clean)
 	if v.faults > 0 || o.Strict && v.risks > 0 {
 		return cli.ExitFailed
@@ -103,11 +104,4 @@ func (v *totals) add(s audit.Severity) {
 	default:
 		v.clean++
 	}
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

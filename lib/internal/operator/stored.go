@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretcher/stretcher/lib/internal/archive/index"
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/release/trust"
 	"github.com/stretcher/stretcher/lib/internal/store"
 	"github.com/stretcher/stretcher/lib/internal/store/location"
 	"github.com/stretcher/stretcher/lib/internal/store/retry"
@@ -39,7 +40,7 @@ type download struct {
 func (op *Operator) downloadsOf(m *job.Manifest) []download {
 	var all []download
 	if url := op.Record.ManifestURL; signedName.MatchString(location.Split(url).RawPath) {
-		all = append(all, download{job.UploadSignature, location.Beside(url, ".minisig")})
+		all = append(all, download{job.UploadSignature, trust.SignatureURL(url)})
 	}
 	if m.Src != "" {
 		all = append(all, download{job.UploadArchive, m.Src})

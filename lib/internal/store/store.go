@@ -30,6 +30,9 @@ import (
 // ErrNotFound matches the error for an object, or a bucket, that does not exist.
 var ErrNotFound = backend.ErrNotFound
 
+// IgnoreNotFound returns nil for ErrNotFound, and any other error as it is.
+func IgnoreNotFound(err error) error { return backend.IgnoreNotFound(err) }
+
 // Config says how to reach the stores. It has the same fields as cli.SourceFlags,
 // so that a command passes its flags with a plain conversion.
 type Config struct {

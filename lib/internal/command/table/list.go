@@ -13,3 +13,11 @@ func Some(names []string) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// Count gives a number with its noun, as in "1 file" and "2 files".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}

@@ -82,8 +82,14 @@ func readSignature(ctx context.Context, from Reader, manifestURL string) ([]byte
 	return []byte(strings.TrimSpace(decoded)), err
 }
 
+// SignatureSuffix is added to a manifest's name to name its signature.
+const SignatureSuffix = ".minisig"
+
+// Comment is the trusted comment of the signature that st-pack gives the manifest with this name.
+func Comment(name string) string { return "file:" + name + "\thashed" }
+
 // SignatureURL returns where the signature of a manifest is kept.
-func SignatureURL(manifestURL string) string { return location.Beside(manifestURL, ".minisig") }
+func SignatureURL(manifestURL string) string { return location.Beside(manifestURL, SignatureSuffix) }
 
 // loadKeys reads a list of keys and key files. Text that is a key is never taken for a file's name.
 func loadKeys(list string) ([]minisign.PublicKey, error) {

@@ -3,6 +3,7 @@ package backend
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 )
 
@@ -22,6 +23,24 @@ type Listing struct {
 	Files   []Entry
 	Folders []string
 	Now     time.Time // by the store's clock, if it tells
+}
+
+// AddObject adds an object of a bucket, whose Name is its whole key, if it lies directly under the prefix.
+func (l *Listing) AddObject(prefix string, e Entry) error {
+	name, inside := strings.CutPrefix(e.Name, prefix)
+	if !inside || name == "" || strings.Contains(name, "/") {
+		return nil
+	} else if e.Time.IsZero() {
+		return errors.New("the server gave no time for " + name)
+	}
+	e.Name = name
+	l.Files = append(l.Files, e)
+	return nil
+}
+
+// AddFolder adds what a bucket lists as a longer prefix under this one.
+func (l *Listing) AddFolder(prefix, longer string) {
+	l.Folders = append(l.Folders, strings.TrimSuffix(strings.TrimPrefix(longer, prefix), "/"))
 }
 
 // Entry is a file in a listing.

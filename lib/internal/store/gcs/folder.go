@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
@@ -101,18 +100,13 @@ func (f Folder) List(ctx context.Context) (backend.Listing, error) {
 			listing.Now = page.date
 		}
 		for _, o := range page.Items {
-			name, inside := strings.CutPrefix(o.Name, f.Prefix)
-			if !inside || name == "" || strings.Contains(name, "/") {
-				continue
+			e := backend.Entry{Name: o.Name, Size: o.Size, Time: o.TimeCreated, Version: o.Generation}
+			if err := listing.AddObject(f.Prefix, e); err != nil {
+				return listing, err
 			}
-			if o.TimeCreated.IsZero() {
-				return listing, errors.New("the server gave no time for " + name)
-			}
-			listing.Files = append(listing.Files,
-				backend.Entry{Name: name, Size: o.Size, Time: o.TimeCreated, Version: o.Generation})
 		}
 		for _, prefix := range page.Prefixes {
-			listing.Folders = append(listing.Folders, strings.TrimSuffix(strings.TrimPrefix(prefix, f.Prefix), "/"))
+			listing.AddFolder(f.Prefix, prefix)
 		}
 		next := first + "&pageToken=" + escapeName(page.NextPageToken)
 		if page.NextPageToken == "" {

@@ -81,21 +81,14 @@ func (f Folder) List(ctx context.Context) (backend.Listing, error) {
 			listing.Now = now
 		}
 		for _, o := range page.Contents {
-			name, inside := strings.CutPrefix(aws.ToString(o.Key), f.Prefix)
-			if !inside || name == "" || strings.Contains(name, "/") {
-				continue
+			e := backend.Entry{Name: aws.ToString(o.Key), Size: aws.ToInt64(o.Size), Time: aws.ToTime(o.LastModified)}
+			e.Version = fmt.Sprint(aws.ToString(o.ETag), e.Time.UnixNano())
+			if err := listing.AddObject(f.Prefix, e); err != nil {
+				return listing, err
 			}
-			if o.LastModified == nil {
-				return listing, errors.New("the server gave no time for " + name)
-			}
-			listing.Files = append(listing.Files, backend.Entry{
-				Name: name, Size: aws.ToInt64(o.Size), Time: *o.LastModified,
-				Version: fmt.Sprint(aws.ToString(o.ETag), o.LastModified.UnixNano()),
-			})
 		}
 		for _, p := range page.CommonPrefixes {
-			name := strings.TrimPrefix(aws.ToString(p.Prefix), f.Prefix)
-			listing.Folders = append(listing.Folders, strings.TrimSuffix(name, "/"))
+			listing.AddFolder(f.Prefix, aws.ToString(p.Prefix))
 		}
 		next := aws.ToString(page.NextContinuationToken)
 		if !aws.ToBool(page.IsTruncated) {

@@ -167,5 +167,9 @@ test_a_once_hook_in_pre_sees_the_new_release_with_rsync() {
 	run 'cat ran; ls -A srv'
 }
 
-CORE=(a_hold_takes_a_waiting_host_out_of_the_queue the_key_of_an_approval_deploys_nothing_when_it_comes_late)
+CORE=(
+	a_hold_takes_a_waiting_host_out_of_the_queue
+	a_failure_after_the_approval_is_not_tried_twice
+	the_key_of_an_approval_deploys_nothing_when_it_comes_late
+)
 run_tests

@@ -24,6 +24,13 @@ cluster() {
 	def web($on; constraints): deployment("web"; {app: "web"}; $on; constraints);
 	def zonal: by("zone"; {app: "web"});
 	def spec(change): if .kind == "Deployment" then .spec |= change else . end;
+	def template(change): spec(.template.spec |= change);
+	def taint($key): .spec.taints += [{key: $key, effect: "NoSchedule"}];
+	def apart(key; l): .affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution = [{topologyKey: key, labelSelector: {matchLabels: l}}];
+	def everywhere(change): template(change) | if .kind == "Pod" then .spec |= change else . end;
+	def waiting($why): if .spec.nodeName == "" then .status.conditions = [{type: "PodScheduled", reason: "Unschedulable", message: $why}] else . end;
+	def set($on; c): workload("StatefulSet"; "queue"; {app: "queue"}; $on | length; c),
+		(range($on | length) as $i | pod("queue-\($i)"; {app: "queue"}; $on[$i]) | of("StatefulSet"; "queue"));
 	'"$1" >in
 }
 
@@ -191,7 +198,7 @@ test_notes_say_what_a_patch_runs_into() {
 		'.metadata.labels["kustomize.toolkit.fluxcd.io/name"] = "apps"' '.metadata.ownerReferences = [{kind: "Kafka", name: "k"}]' \
 		'.spec.strategy.type = "Recreate"'; do
 		cluster "abc, (web([\"a1\"]; zonal | del(.labelSelector)) | if .kind == \"Deployment\" then $change else . end)"
-		run 'st-spread <in 2>&1 | grep note:'
+		run 'st-spread <in 2>&1 | grep -E "note:|fix: in"'
 	done
 }
 
@@ -216,6 +223,140 @@ test_only_useful_nodes_are_uncordoned() {
 		if .metadata.name == "c2" then .spec.taints = [{key: "ToBeDeletedByClusterAutoscaler", effect: "NoSchedule"}] else . end),
 		web(["a1", "b1", ""]; zonal | hashed)'
 	run 'st-spread --plan <in | grep "kubectl uncordon"'
+}
+
+# advice: the report without its tables.
+advice() { st-spread --plan <in 2>&1 | grep -E '^ *(ok|fault|risk|plan|without|fix|no fix|note|not simulated|kubectl)'; }
+
+test_a_fix_ignores_nodes_that_are_closed_for_good() {
+	local on
+	for on in '"a1", "a1", "a1", "b1"' '"a1", "a1"' '"a1"'; do
+		cluster 'nodes("a1", "b1"), (nodes("m1", "m2") | taint("etcd")), web(['"$on"']; by("host"; {app: "typo"}))'
+		run 'advice | grep "^  fix:"'
+	done
+}
+
+test_a_passing_state_gets_no_fix() {
+	local state
+	for state in 'taint("ToBeDeletedByClusterAutoscaler")' '.status.conditions = [{type: "Ready", status: "Unknown"}]' '.spec.unschedulable = true'; do
+		cluster 'abc, (nodes("d1", "d2") | '"$state"'), web(["a1", "b1", "c1", ""]; zonal)'
+		run 'advice'
+	done
+	cluster 'abc, (nodes("d1") | taint("node.kubernetes.io/not-ready")),
+		web(["a1", "b1", "c1", ""]; zonal | hashed | .minDomains = 4 | .nodeTaintsPolicy = "Honor")'
+	run 'advice'
+}
+
+test_a_zone_that_is_left_out_is_named() {
+	local web='web(["a1", "a1", "b1", "c1"]; zonal | .nodeTaintsPolicy = "Honor" | '
+	cluster 'abc, (nodes("d1") | taint("node.kubernetes.io/disk-pressure")), '"$web"'.)'
+	run 'advice'
+	cluster 'abc, (nodes("d1") | taint("gpu")), '"$web"'hashed)'
+	run 'advice; st-spread --json <in | jq -c .notes'
+	cluster 'abc, (nodes("d1") | .status.conditions = [{type: "Ready", status: "False"}]),
+		(web(["a1", "b1", "c1", "d1"]; zonal | hashed) | if .spec.nodeName == "d1" then del(.status) else . end)'
+	run 'advice'
+}
+
+test_one_domain_is_no_spread() {
+	cluster 'nodes("a1", "b1", "b2"), web(["b1", "b2", "b2"]; zonal | hashed) | template(.nodeSelector.zone = "b")'
+	run 'advice'
+	cluster 'nodes("a1", "a2"), web(["a1", "a2"]; zonal | hashed)'
+	run 'advice'
+	cluster 'nodes("a1", "a2"), web(["a1"]; zonal | hashed)'
+	run 'advice'
+}
+
+test_siblings_of_one_replica_stay_pooled() {
+	local pool='def shard($n; $on): deployment("shard\($n)"; {app: "web", shard: "\($n)"}; $on; zonal); abc, shard(1; ["b1"])'
+	cluster "$pool"', shard(2; ["a1"]), shard(3; ["c1"])'
+	run 'advice'
+	cluster "$pool"', shard(2; ["c1"]), shard(3; ["c1"])'
+	run 'advice'
+	cluster "$pool"', shard(2; ["a1", "c1"])'
+	run 'advice'
+}
+
+test_anti_affinity_stalls_a_rollout() {
+	local web='web(["a1", "b1"]; zonal) | everywhere(apart("host"; {app: "web"}))'
+	cluster 'nodes("a1", "b1"), '"$web"
+	run 'advice; st-spread --json <in | jq -c ".findings[] | keys"'
+	cluster 'nodes("a1", "b1"), '"$web"' | spec(.strategy.rollingUpdate.maxUnavailable = 1)'
+	run 'brief'
+	# The spare node serves only if the first old pod to go is in the other zone.
+	cluster 'nodes("a1", "a2", "b1"), '"$web"
+	run 'advice'
+	cluster 'nodes("a1", "a2", "b1", "b2"), '"$web"
+	run 'brief'
+}
+
+test_anti_affinity_of_other_pods() {
+	local scope
+	for scope in . '.namespaces = ["default"]' '.namespaceSelector = {}'; do
+		cluster 'nodes("a1", "b1", "b2"), web(["a1", "a1"]; zonal | hashed), (pod("loner"; {}; "b2") | .metadata.namespace = "batch" |
+			.spec |= (apart("zone"; {app: "web"}) | .affinity.podAntiAffinity[][] |= ('"$scope"')))'
+		run 'advice'
+	done
+}
+
+test_a_large_rollout_is_sampled() {
+	cluster 'nodes("\("a", "b")\(range(40))"), web(["\("a", "b")\(range(20))"]; zonal) | everywhere(apart("host"; {app: "web"}))'
+	run 'advice | grep -v fix:'
+}
+
+test_the_cause_of_a_pending_pod_comes_first() {
+	cluster 'nodes("a1", "b1"), web(["a1", "b1", ""]; zonal) | waiting("0/2 nodes are available: 2 Insufficient memory. preemption: none")'
+	run 'advice'
+	cluster 'nodes("a1", "b1"), web(["a1", "b1", ""]; zonal | hashed) | everywhere(apart("host"; {app: "web"}))'
+	run 'advice'
+	cluster 'abc, web(["a1", "b1"]; (by("host"; {app: "web"}), by("rack"; {app: "web"})) | hashed)'
+	run 'advice'
+}
+
+test_rollouts() {
+	cluster 'nodes("a1", "b1", "c1", "d1"), web(["a1", "b1", "c1"]; zonal)'
+	run 'brief'
+	cluster 'nodes("a1", "b1", "c1", "d1"), web(["a1", "b1", "c1"]; zonal) | spec(.strategy.rollingUpdate.maxSurge = 2)'
+	run 'brief'
+	cluster 'nodes("a1", "b1"), workload("Deployment"; "web"; {app: "web"}; 2; zonal | hashed), pods("web"; {app: "web"}; "old"; ["a1", "b1"]),
+		(pods("web"; {app: "web"}; "new"; ["a1"]) | .metadata.creationTimestamp = "2025-01-01T00:00:00Z")'
+	run 'advice'
+}
+
+test_the_rollout_of_a_stateful_set() {
+	local dead='by("zone"; {app: "typo"})' claims='if .kind == "StatefulSet" then .spec.volumeClaimTemplates = [{}] else . end'
+	cluster 'nodes("a1", "b1"), set(["a1", "a1", "a1", "b1"]; '"$dead) | $claims"
+	run 'advice | grep -v fix:'
+	cluster 'nodes("a1", "b1"), set(["a1", "b1"]; '"$dead) | $claims"
+	run 'advice | grep -v fix:'
+	cluster 'nodes("a1", "b1"), set(["a1", "b1"]; '"$dead"') | if .metadata.name == "queue-0" then del(.status) else . end'
+	run 'advice'
+	cluster 'nodes("a1", "b1"), (nodes("c1") | taint("gpu")), set(["a1", "b1", ""]; by("zone"; {app: "queue"}))'
+	run 'advice'
+}
+
+test_what_is_not_simulated_is_said() {
+	cluster 'abc, web(["a1", "b1", "c1"]; zonal) | template(.containers = [{ports: [{hostPort: 53}]}] | .schedulerName = "batch" |
+		.volumes = [{persistentVolumeClaim: {}}] | .affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution = [{}])'
+	run 'st-spread <in | grep "not simulated"'
+	run 'st-spread --json --plan <in | jq -c "(.findings[], .plan[]).not_simulated"'
+}
+
+test_a_fix_goes_where_the_constraint_comes_from() {
+	cluster 'abc, (web(["a1", "b1", "c1"]; zonal) | if .kind == "Deployment" then of("Gateway"; "edge") else . end)'
+	run 'st-spread <in; st-spread --json <in | jq -c ".findings[] | keys"'
+	cluster 'abc, (web(["a1", "b1", "c1"]; empty) | if .kind == "Pod" then .spec.topologySpreadConstraints = [by("zone"; {app: "typo"})] else . end)'
+	run 'st-spread <in; st-spread --json <in | jq -c ".findings[] | keys"'
+}
+
+test_the_report_is_short() {
+	cluster 'nodes("a1", "b1"), (("cart", "mail", "news") as $n | deployment($n; {app: $n}; ["a1", "b1"]; by("zone"; {app: $n}))),
+		(("db", "log") as $n | deployment($n; {app: $n}; ["a1", "a1"]; by("zone"; {app: $n}) | hashed) | template(.nodeSelector.zone = "a")),
+		deployment("free"; {app: "free"}; ["a1", "b1"]; empty), deployment("heap"; {app: "heap"}; ["b1", "b1"]; empty),
+		deployment("solo"; {app: "solo"}; ["b1"]; empty) |
+		if .kind == "Node" then .metadata.labels["topology.kubernetes.io/zone"] = .metadata.labels.zone else . end'
+	run 'st-spread --plan <in'
+	run 'st-spread --json <in | jq -r .workload'
 }
 
 run_tests

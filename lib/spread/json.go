@@ -21,6 +21,7 @@ type line struct {
 	Own               map[string]int  `json:"own"`
 	Counted           map[string]int  `json:"counted"`
 	Findings          []audit.Finding `json:"findings"`
+	Notes             []string        `json:"notes,omitempty"`
 	Plan              []audit.Step    `json:"plan,omitempty"`
 }
 
@@ -35,7 +36,7 @@ func printLines(out io.Writer, r *audit.Report, plan bool) error {
 		l := line{
 			Namespace: r.Namespace, Workload: r.Name, Kind: r.Kind, TopologyKey: c.TopologyKey, MaxSkew: int(c.MaxSkew),
 			WhenUnsatisfiable: string(c.WhenUnsatisfiable), Selector: c.Selector.String(), ManagedBy: r.Manager,
-			Own: map[string]int{}, Counted: map[string]int{}, Findings: c.Findings,
+			Own: map[string]int{}, Counted: map[string]int{}, Findings: c.Findings, Notes: r.Remarks(c),
 		}
 		for _, domain := range c.AllDomains() {
 			l.Own[domain], l.Counted[domain] = c.Own[domain], c.Counts[domain]

@@ -2,10 +2,14 @@ package spread
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
 	"github.com/stretcher/stretcher/lib/internal/command/logging"
@@ -38,20 +42,56 @@ func reportCluster(out *bufio.Writer, c *cluster.Cluster, o Options, log *loggin
 	if outside != nil {
 		log.Warnf("not counted: pods on nodes that lack the topology key: %s", table.Some(slices.Compact(outside)))
 	}
-	for _, r := range slices.Concat(bySeverity[audit.Fault], bySeverity[audit.Risk], bySeverity[""]) {
-		switch {
-		case o.JSON:
-			err = printLines(out, r, o.Plan)
-		case r.Severity() == "":
-			printClean(out, r)
-		default:
-			err = printWorkload(out, r, o.Plan)
+	reports := slices.Concat(bySeverity[audit.Fault], bySeverity[audit.Risk], bySeverity[""])
+	free := describeUnconstrained(c, o)
+	if o.JSON {
+		for _, r := range reports {
+			if err := printLines(out, r, o.Plan); err != nil {
+				return v, fmt.Errorf("write the report: %w", err)
+			}
 		}
-		if err != nil {
-			return v, fmt.Errorf("write the report: %w", err)
+		for _, line := range free {
+			log.Infof("%s", line)
 		}
+		return v, nil
+	}
+	if err := printReports(out, reports, o.Plan); err != nil {
+		return v, fmt.Errorf("write the report: %w", err)
+	}
+	for _, line := range free {
+		say(out, "%s", line)
 	}
 	return v, nil
+}
+
+// describeUnconstrained counts the workloads that have no constraint, and names those with all their pods in one zone.
+func describeUnconstrained(c *cluster.Cluster, o Options) []string {
+	count, byZone := 0, map[string][]string{}
+	for _, w := range c.Workloads {
+		if w.Template == nil || len(w.Spec.Constraints) > 0 || w.Replicas == 0 ||
+			len(o.Namespace) > 0 && !slices.Contains(o.Namespace, w.Namespace) {
+			continue
+		}
+		count++
+		var zones []string
+		for _, p := range w.Pods {
+			if p.Node != cluster.Unbound {
+				node := c.Nodes[p.Node].Labels
+				zones = append(zones, cmp.Or(node[corev1.LabelTopologyZone], node[corev1.LabelFailureDomainBetaZone]))
+			}
+		}
+		if pods := len(zones); pods > 1 && len(slices.Compact(zones)) == 1 && zones[0] != "" {
+			byZone[zones[0]] = append(byZone[zones[0]], fmt.Sprintf("%s/%s (%d)", w.Namespace, w, pods))
+		}
+	}
+	if count == 0 {
+		return nil
+	}
+	lines := []string{table.Count(count, "workload") + " without a spread constraint"}
+	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
+		lines = append(lines, fmt.Sprintf("  all pods in %s: %s", zone, strings.Join(byZone[zone], ", ")))
+	}
+	return lines
 }
 
 // choose returns the workloads to audit. It warns of what it leaves out, which could be mistaken for clean.
@@ -84,7 +124,7 @@ func choose(c *cluster.Cluster, o Options, log *logging.Logger) ([]*cluster.Work
 			table.Some(unread))
 	}
 	if injected != nil {
-		log.Warnf("not audited, as the constraints are on the pods and not in the template: %s", table.Some(injected))
+		log.Warnf("not audited, as only some pods have constraints, and the template has none: %s", table.Some(injected))
 	}
 	if c.OnUnknownNodes > 0 {
 		log.Warnf("not counted: %s on nodes that the input lacks", table.Count(c.OnUnknownNodes, "pod"))

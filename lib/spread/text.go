@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/spread/internal/audit"
 )
@@ -34,9 +36,82 @@ func printClean(out *bufio.Writer, r *audit.Report) {
 			}
 			summary = strings.Join(counts, "/")
 		}
-		summaries = append(summaries, summary+" by "+c.TopologyKey)
+		summary += " by " + c.TopologyKey
+		if remarks := r.Remarks(c); remarks != nil {
+			summary += " (" + strings.Join(remarks, "; ") + ")"
+		}
+		summaries = append(summaries, summary)
 	}
 	say(out, "ok %s/%s: %s", r.Namespace, r, strings.Join(summaries, ", "))
+}
+
+// printReports prints the workloads in their order. Risks that read alike are printed once, where the first stands.
+func printReports(out *bufio.Writer, reports []*audit.Report, plan bool) error {
+	var groups [][]*audit.Report
+	position := map[string]int{}
+	var text strings.Builder
+	shared := bufio.NewWriter(&text)
+	for _, r := range reports {
+		if r.Severity() == audit.Risk && (r.Fixed == nil || r.Patchable()) {
+			text.Reset()
+			printShared(shared, r, plan)
+			printNotes(shared, r, plan)
+			_ = shared.Flush() // a Builder does not fail
+			if i, ok := position[text.String()]; ok {
+				groups[i] = append(groups[i], r)
+				continue
+			}
+			position[text.String()] = len(groups)
+		}
+		groups = append(groups, []*audit.Report{r})
+	}
+	for _, group := range groups {
+		switch r := group[0]; {
+		case len(group) > 1:
+			printGroup(out, group, plan)
+		case r.Severity() == "":
+			printClean(out, r)
+		default:
+			if err := printWorkload(out, r, plan); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func printGroup(out *bufio.Writer, group []*audit.Report, plan bool) {
+	say(out, "RISK %d workloads alike", len(group))
+	printShared(out, group[0], plan)
+	for _, r := range group {
+		if r.Patchable() {
+			say(out, "  fix: %s", r.PatchCommand())
+		} else {
+			say(out, "  in %s/%s", r.Namespace, r)
+		}
+	}
+	printNotes(out, group[0], plan)
+	say(out, "")
+}
+
+// printShared prints the findings without the selectors and tables, which differ between workloads.
+func printShared(out *bufio.Writer, r *audit.Report, plan bool) {
+	for i, c := range r.Checks {
+		if len(c.Findings) > 0 {
+			say(out, "  %s, maxSkew %d, %s", c.TopologyKey, c.MaxSkew, c.WhenUnsatisfiable)
+			printCheck(out, r, i, plan)
+		}
+	}
+}
+
+func printCheck(out *bufio.Writer, r *audit.Report, i int, plan bool) {
+	printFindings(out, r.Checks[i].Findings)
+	for _, remark := range r.Remarks(r.Checks[i]) {
+		say(out, "    note: %s", remark)
+	}
+	if plan {
+		printPlan(out, r.Plan(i))
+	}
 }
 
 func printWorkload(out *bufio.Writer, r *audit.Report, plan bool) error {
@@ -47,24 +122,41 @@ func printWorkload(out *bufio.Writer, r *audit.Report, plan bool) error {
 		if err := printDomains(out, r, c); err != nil {
 			return err
 		}
-		printFindings(out, c.Findings)
-		if plan {
-			printPlan(out, r.Plan(i))
-		}
+		printCheck(out, r, i, plan)
 	}
-	if r.Patch != nil {
+	if r.Patchable() {
 		say(out, "  fix: %s", r.PatchCommand())
-		if r.Manager != "" {
-			say(out, "  note: %s manages this object and may undo a patch; make the same change there", r.Manager)
-		}
-		if r.Recreate {
-			say(out, "  note: its strategy is Recreate, so the fix stops all its pods before it starts new ones")
-		}
 	} else if r.Fixed != nil {
-		say(out, "  fix: in %s, set the pods' topologySpreadConstraints to %s", r, r.Fixed)
+		text, err := yaml.JSONToYAML(r.Fixed)
+		if err != nil {
+			return err
+		}
+		say(out, "  fix: in %s, give the pods", r.Source())
+		say(out, "    topologySpreadConstraints:")
+		for line := range strings.Lines(string(text)) {
+			say(out, "    %s", strings.TrimSuffix(line, "\n"))
+		}
 	}
+	printNotes(out, r, plan)
 	say(out, "")
 	return nil
+}
+
+// printNotes prints what stands beside a workload's advice.
+func printNotes(out *bufio.Writer, r *audit.Report, plan bool) {
+	if r.Withheld != "" {
+		say(out, "  no fix now: %s", r.Withheld)
+	}
+	for _, note := range r.Notes {
+		say(out, "  note: %s", note)
+	}
+	advised := r.Fixed != nil
+	for i := 0; plan && !advised && i < len(r.Checks); i++ {
+		advised = slices.ContainsFunc(r.Plan(i), func(s audit.Step) bool { return s.Commands != nil })
+	}
+	if advised {
+		say(out, "  not simulated: %s", strings.Join(r.NotSimulated(), ", "))
+	}
 }
 
 func printFindings(out *bufio.Writer, findings []audit.Finding) {

@@ -25,6 +25,8 @@ const (
 	BlockedDomain Kind = "blocked-domain"
 	Skewed        Kind = "skewed"
 	Unfinished    Kind = "unfinished"
+	SingleDomain  Kind = "single-domain"
+	LeftOut       Kind = "left-out"
 )
 
 // Severity says whether a finding already does harm (a fault), or only could (a risk).
@@ -49,6 +51,10 @@ type Finding struct {
 	PatchType string          `json:"patch_type,omitempty"`
 
 	Constraints json.RawMessage `json:"constraints,omitempty"` // the fix, where there is no template to patch
+
+	Notes        []string `json:"notes,omitempty"` // what to know before applying the fix
+	NotSimulated []string `json:"not_simulated,omitempty"`
+	Withheld     string   `json:"withheld,omitempty"` // why a fix that exists is not given
 }
 
 // Worst is the highest severity among findings, or "".
@@ -64,14 +70,17 @@ func Worst(findings []Finding) (worst Severity) {
 // Report is the audit of one workload.
 type Report struct {
 	*cluster.Workload
-	Checks []*Check
-	Fixed  json.RawMessage // the corrected list of constraints, if any finding can be fixed
-	Patch  json.RawMessage // sets that list, unless the workload is inferred
+	Checks   []*Check
+	Fixed    json.RawMessage // the corrected list of constraints, if it fixes a finding and its rollout ends
+	Patch    json.RawMessage // sets that list, unless the constraints come from no template
+	Notes    []string        // what to know before applying the fix
+	Withheld string          // why there is no fix, though a finding has one
 
 	auditor  *Auditor
 	next     labels.Set
 	incoming *placement.Incoming
-	patched  cluster.PodSpec
+	rolled   []*placement.Rule // the rules after the fix
+	outcome  placement.Outcome // of the fix's rollout
 	progress progress
 }
 
@@ -92,8 +101,10 @@ type Check struct {
 	Findings []Finding
 
 	owners   *countedOwners
-	accepted bool // --ignore allows it to count other workloads' pods, and it does
+	accepted bool // it counts other workloads' pods, and is meant to
+	siblings bool // that is so because they all have one replica
 	skew     int
+	plan     *[]Step // once it has been made
 }
 
 // AllDomains are the eligible domains, and any others that hold own pods.
@@ -180,12 +191,31 @@ func (r *Report) count(rule *placement.Rule, pooling bool) *Check {
 			c.Outside++
 		}
 	}
-	c.accepted = pooling && c.owners.hasStrangers(r.Workload)
+	c.siblings = !pooling && c.Self && r.alone(c) && c.owners.singles
+	c.accepted = c.siblings || pooling && c.owners.hasStrangers(r.Workload)
 	if c.accepted {
 		judged = c.Counts
 	}
 	c.skew = c.skewOf(judged)
 	return c
+}
+
+// alone reports whether the workload has one replica and shares its constraint with others.
+// A selector of its own would then spread nothing.
+func (r *Report) alone(c *Check) bool {
+	return r.Replicas == 1 && c.owners.siblings.besides(r.Workload) > 0
+}
+
+// Remarks says what a reader should know of a constraint, though it is no finding.
+func (r *Report) Remarks(c *Check) (remarks []string) {
+	if c.siblings && !c.broken() {
+		remarks = append(remarks, "spread as one pool with "+c.owners.siblings.describe(r.Workload)+
+			"; siblings of one replica are taken to mean that, as --ignore would declare")
+	}
+	if out := c.leftOut(); len(out) > 0 && !c.found(LeftOut, BlockedDomain, SingleDomain) {
+		remarks = append(remarks, "no new pod can go to "+c.describeClosed(out))
+	}
+	return remarks
 }
 
 func (a *Auditor) domain(node int, rule *placement.Rule) (string, bool) {

@@ -2,8 +2,6 @@ package audit
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -16,45 +14,11 @@ import (
 	"github.com/stretcher/stretcher/lib/spread/internal/placement"
 )
 
-// buildPatch builds one patch for all findings. A merge patch replaces the whole list
-// of constraints, so separate patches would undo each other.
-func (r *Report) buildPatch() {
-	r.patched = r.Spec
-	r.patched.Constraints = nil
-	var resolved []*Finding
-	for _, c := range r.Checks {
-		fixed, cured := r.fix(c)
-		r.patched.Constraints = append(r.patched.Constraints, fixed)
-		for i := range c.Findings {
-			switch f := &c.Findings[i]; {
-			case slices.Contains(cured, f.Kind):
-				resolved = append(resolved, f)
-			case f.Kind == Pooled || f.Kind == ForeignPod || f.Kind == DeadSelector:
-				f.Message += "; no label of its pods sets them apart, so add one to the template and the selector"
-			}
-		}
-	}
-	if len(resolved) == 0 || r.auditor.scheduler.Incoming(r.Namespace, r.rolledLabels(), r.patched).Rejected() {
-		return
-	}
-	r.Fixed, _ = json.Marshal(r.patched.Constraints) // these types always encode
-	if r.Inferred {
-		for _, f := range resolved {
-			f.Constraints = r.Fixed
-		}
-		return
-	}
-	r.Patch = fmt.Appendf(nil, `{"spec":{"template":{"spec":{"topologySpreadConstraints":%s}}}}`, r.Fixed)
-	for _, f := range resolved {
-		f.Patch, f.PatchType = r.Patch, PatchType
-	}
-}
-
 // fix returns the corrected constraint, and the kinds of finding that the correction resolves.
 func (r *Report) fix(c *Check) (fixed corev1.TopologySpreadConstraint, cured []Kind) {
 	fixed = *c.DeepCopy()
 	hash, needsHash := r.RevisionKey(), c.found(CrossRevision)
-	if c.found(DeadSelector, Pooled, ForeignPod) {
+	if c.found(DeadSelector) || c.found(Pooled, ForeignPod) && !r.alone(c) {
 		start := fixed.LabelSelector
 		if c.found(DeadSelector) {
 			start = &metav1.LabelSelector{MatchLabels: maps.Clone(r.Selector)}
@@ -69,7 +33,7 @@ func (r *Report) fix(c *Check) (fixed corev1.TopologySpreadConstraint, cured []K
 			fixed.MatchLabelKeys = slices.DeleteFunc(fixed.MatchLabelKeys, func(key string) bool {
 				return placement.Mentions(selector, key)
 			})
-			needsHash = needsHash || byHash || r.Surges
+			needsHash = needsHash || byHash || r.Surges()
 		}
 	}
 	if needsHash && !placement.Mentions(fixed.LabelSelector, hash) {
@@ -78,7 +42,7 @@ func (r *Report) fix(c *Check) (fixed corev1.TopologySpreadConstraint, cured []K
 			fixed.MatchLabelKeys = append(fixed.MatchLabelKeys, hash)
 		}
 	}
-	if c.found(BlockedDomain) && len(c.Blocked) > 0 && !c.TooFewDomains() {
+	if c.found(BlockedDomain) && !c.TooFewDomains() && slices.ContainsFunc(c.holding(), c.closedForGood) {
 		honor(&fixed)
 		cured = append(cured, BlockedDomain)
 	}

@@ -17,6 +17,7 @@ import (
 // same selector share one, so it includes the workload that is being audited.
 type countedOwners struct {
 	siblings shares // owners that spread over the same key themselves
+	singles  bool   // none of them has more than one replica
 	foreign  shares
 	byDomain map[string]shares
 }
@@ -28,11 +29,12 @@ func (a *Auditor) ownersOf(rule *placement.Rule) *countedOwners {
 	if known := a.ownersByTally[rule.Tally]; known != nil {
 		return known
 	}
-	owners := &countedOwners{shares{}, shares{}, map[string]shares{}}
+	owners := &countedOwners{shares{}, true, shares{}, map[string]shares{}}
 	sameKey := func(c corev1.TopologySpreadConstraint) bool { return c.TopologyKey == rule.TopologyKey }
 	for _, p := range rule.Tally.Pods {
 		if slices.ContainsFunc(p.Owner.Spec.Constraints, sameKey) {
 			owners.siblings[p.Owner]++
+			owners.singles = owners.singles && p.Owner.Replicas <= 1
 		} else {
 			owners.foreign[p.Owner]++
 		}

@@ -2,11 +2,8 @@ package audit
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
@@ -18,6 +15,8 @@ type Step struct {
 	Action   string   `json:"action"` // roll, uncordon, delete, cordon, wait or trap
 	Message  string   `json:"message"`
 	Commands []string `json:"commands,omitempty"`
+
+	NotSimulated []string `json:"not_simulated,omitempty"`
 }
 
 // trap returns a step that warns against a repair.
@@ -45,16 +44,34 @@ func quote(word string) string {
 // cluster as it was read, except that a deletion follows the one before it.
 func (r *Report) Plan(i int) []Step {
 	c := r.Checks[i]
+	if c.plan == nil {
+		c.plan = new(r.plan(i))
+	}
+	return *c.plan
+}
+
+func (r *Report) plan(i int) []Step {
+	c := r.Checks[i]
 	var steps []Step
 	if c.found(BlockedDomain) {
 		steps = r.uncordon(c)
 	}
-	if slices.ContainsFunc(c.Findings, func(f Finding) bool { return f.Patch != nil }) {
-		steps = append(steps, r.roll(i))
+	if passing := c.passing(); steps == nil && passing != nil && c.found(BlockedDomain, LeftOut, SingleDomain) {
+		steps = append(steps, wait("wait for the nodes of "+table.Some(passing)+" or their successors; then audit again"))
+	}
+	for _, f := range c.Findings {
+		if f.Withheld != "" {
+			steps = append(steps, trap("do not change the constraint now: the fix is withheld"))
+			break
+		}
+		if f.Patch != nil {
+			steps = append(steps, r.roll(i))
+			break
+		}
 	}
 	switch {
-	case !c.broken() || c.accepted:
-	case r.progress.unfinished() || r.progress.outdated > 0:
+	case !c.broken() || c.accepted && !c.siblings:
+	case r.progress.unfinished():
 		steps = append(steps, wait("delete nothing until all pods are current and Ready; then audit again"))
 	case r.Inferred:
 		steps = append(steps, trap("deleting a pod may be a trap: how a %s replaces it is not simulated", r.Kind))
@@ -71,26 +88,18 @@ func (r *Report) Plan(i int) []Step {
 	default:
 		steps = append(steps, r.rebalance(i)...)
 	}
-	if requiresPodAffinity(r.Spec.Affinity) {
-		for n := range steps {
-			steps[n].Message += " (its required pod affinity was not simulated)"
+	for n := range steps {
+		if steps[n].Commands != nil || steps[n].Action == "roll" {
+			steps[n].NotSimulated = r.NotSimulated()
 		}
 	}
 	return steps
 }
 
-func requiresPodAffinity(a *corev1.Affinity) bool {
-	if a == nil {
-		return false
-	}
-	return a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 ||
-		a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
-}
-
 // earlier returns the rebalancing steps of the broken constraints before i.
 func (r *Report) earlier(i int) (steps []Step) {
 	for n, c := range r.Checks[:i] {
-		if c.broken() && !c.accepted {
+		if c.broken() && (!c.accepted || c.siblings) {
 			steps = append(steps, r.rebalance(n)...)
 		}
 	}
@@ -99,7 +108,7 @@ func (r *Report) earlier(i int) (steps []Step) {
 
 func (s Step) deletes() bool { return s.Action == "delete" || s.Action == "cordon" }
 
-// uncordon proposes to uncordon nodes in blocked domains, if the next pod then has a node.
+// uncordon proposes to uncordon nodes in blocked domains, if every pod that waits then gets a node.
 // It leaves out the nodes that could not take the pod anyway.
 func (r *Report) uncordon(c *Check) []Step {
 	var nodes []int
@@ -110,197 +119,56 @@ func (r *Report) uncordon(c *Check) []Step {
 			nodes, names = append(nodes, n), append(names, quote(node.Name))
 		}
 	}
-	if nodes == nil || r.auditor.scheduler.Cordoned(false, nodes...).Incoming(r.Namespace, r.next, r.Spec).Stuck() {
+	if nodes == nil {
+		return nil
+	}
+	in := r.auditor.scheduler.Cordoned(false, nodes...).Incoming(r.Namespace, r.next, r.Spec)
+	if in.Stuck() || in.Roll(r.remainder()).Stall != nil {
 		return nil
 	}
 	return []Step{{
 		Action:   "uncordon",
-		Message:  "if the cordon has served its purpose, lift it: the next pod then has a node",
+		Message:  "if the cordon has served its purpose, lift it: every pod then has a node",
 		Commands: []string{"kubectl uncordon " + strings.Join(names, " ")},
 	}}
 }
 
-// roll simulates a rollout under the patched constraints. Each pod goes to the feasible node
-// that is worst for the spread, so the result does not depend on the scheduler's scoring.
-func (r *Report) roll(i int) Step {
-	next := r.rolledLabels()
-	rule := r.auditor.scheduler.Incoming(r.Namespace, next, r.patched).Rules[i]
-	hard := r.patched // soft constraints filter nothing, and would only multiply the nodes to try
-	hard.Constraints = slices.DeleteFunc(slices.Clone(hard.Constraints), func(c corev1.TopologySpreadConstraint) bool {
-		return !placement.IsHard(c)
-	})
-	in := r.auditor.scheduler.Incoming(r.Namespace, next, hard)
-	old, own := r.Pods, map[string]int{}
-	retire := func(keep int) {
-		for ; len(old) > max(keep, 0); old = old[1:] {
-			in.Remove(old[0])
-		}
-	}
-	for placed := range r.Replicas {
-		switch {
-		case r.Recreate:
-			retire(0)
-		case r.Surges:
-			retire(r.Replicas - placed)
-		default:
-			retire(r.Replicas - placed - 1)
-		}
-		node, domain := cluster.Unbound, ""
-		for n := range in.Feasible() {
-			if d, _ := r.auditor.domain(n, rule); node == cluster.Unbound || own[d] > own[domain] {
-				node, domain = n, d
-			}
-		}
-		if node == cluster.Unbound {
-			return trap("the fix alone is not enough: its rollout would find no node for pod %d of %d",
-				placed+1, r.Replicas)
-		}
-		in.Add(next, node)
-		own[domain]++
-	}
-	message := "apply the fix: "
-	if r.Held != "" {
-		message = "apply the fix, and have the pods replaced, as " + r.Held + ": "
-	} else if r.Kind == cluster.StatefulSet && r.progress.pending > 0 {
-		message = "apply the fix, and delete the Pending pods, for which a StatefulSet would wait: "
-	}
-	switch skew := (&Check{Rule: rule}).skewOf(own); {
-	case !rule.Hard():
-		message += "the rollout then prefers the emptier domains, which ScheduleAnyway does not guarantee"
-	case r.Volumes:
-		message += "the right pods are then counted, but persistent volumes can keep a pod where it is, or Pending"
-	case skew > int(rule.MaxSkew):
-		message += fmt.Sprintf("the rollout places every pod, but can end at skew %d, so audit again", skew)
-	default:
-		message += "the rollout places every pod, and ends within maxSkew over " + table.Some(rule.Domains)
-	}
-	return Step{"roll", message, []string{r.PatchCommand()}}
-}
-
-// move is a deletion, and the node on which the replacement lands.
-type move struct {
-	pod *cluster.Pod
-	to  int
-}
-
-// rebalance proposes deleting pods of the fullest domain, as long as it is certain where their replacements go.
-func (r *Report) rebalance(i int) []Step {
-	const mostMoves = 10
-	c, own := r.Checks[i], maps.Clone(r.Checks[i].Own)
-	var steps []Step
-	var moves []move
-	for c.skewOf(own) > int(c.MaxSkew) {
-		pod, from := r.surplusPod(c, own, moves)
-		if pod == nil {
-			break
-		}
-		node := r.auditor.cluster.Nodes[pod.Node]
-		remove := fmt.Sprintf("kubectl -n %s delete pod %s", quote(r.Namespace), quote(pod.Name))
-		forced := func(domains []string) bool {
-			return len(domains) > 0 &&
-				!slices.ContainsFunc(domains, func(d string) bool { return own[d] >= own[from]-1 })
-		}
-		nodes, domains := r.replacement(r.auditor.scheduler, c, moves, pod)
-		if forced(domains) {
-			message := fmt.Sprintf("delete %s in %s: its replacement is forced into %s",
-				pod.Name, from, either(domains))
-			steps = append(steps, Step{"delete", message, []string{remove}})
-		} else {
-			steps = append(steps, deletionTrap(c, pod, describeLanding(domains, from)))
-			if node.Spec.Unschedulable {
-				break
-			}
-			nodes, domains = r.replacement(r.auditor.scheduler.Cordoned(true, pod.Node), c, moves, pod)
-			if !forced(domains) {
-				return append(steps,
-					trap("cordoning %s first does not help: the replacement %s",
-						node.Name, describeLanding(domains, from)))
-			}
-			name := quote(node.Name)
-			steps = append(steps, Step{
-				Action: "cordon",
-				Message: fmt.Sprintf("with %s cordoned, the replacement is forced into %s; uncordon once it has a node",
-					node.Name, either(domains)),
-				Commands: []string{"kubectl cordon " + name, remove, r.waitCommand(), "kubectl uncordon " + name},
-			})
-		}
-		own[from]--
-		own[domains[0]]++
-		moves = append(moves, move{pod, nodes[0]})
-		if (len(nodes) > 1 || len(moves) == mostMoves) && c.skewOf(own) > int(c.MaxSkew) {
-			return append(steps, wait("then audit again: the next step depends on where that pod lands"))
-		}
-		if last := &steps[len(steps)-1]; last.Action == "delete" && c.skewOf(own) > int(c.MaxSkew) {
-			// Without the wait, pasting all the commands would take several pods down at once.
-			last.Commands = append(last.Commands, r.waitCommand())
-		}
-	}
-	return steps
-}
-
-// waitCommand is a shell command that waits until a deleted pod has been replaced.
-func (r *Report) waitCommand() string {
-	if r.Held != "" { // kubectl has no rollout status for a ReplicaSet or for OnDelete
-		return fmt.Sprintf("kubectl -n %s wait %s --for=jsonpath='{.status.readyReplicas}'=%d --timeout=10m",
-			quote(r.Namespace), quote(r.String()), r.Replicas)
-	}
-	return fmt.Sprintf("kubectl -n %s rollout status %s", quote(r.Namespace), quote(r.String()))
-}
-
-// surplusPod picks a pod of the fullest domain that has not been moved yet.
-func (r *Report) surplusPod(c *Check, own map[string]int, moves []move) (pod *cluster.Pod, from string) {
+// remainder is what the workload's controller has yet to do.
+func (r *Report) remainder() placement.Rollout {
+	rest := placement.Rollout{Strategy: r.Strategy, Replicas: r.Replicas}
 	for _, p := range r.Pods {
-		domain, ok := r.auditor.domain(p.Node, c.Rule)
-		moved := slices.ContainsFunc(moves, func(m move) bool { return m.pod == p })
-		if ok && !moved && (pod == nil || own[domain] > own[from]) {
-			pod, from = p, domain
+		if !r.IsCurrent(p) && r.Held == "" {
+			rest.Old = append(rest.Old, p)
+		} else if !p.Pending {
+			rest.Kept++
 		}
 	}
-	return pod, from
+	return rest
 }
 
-// replacement returns the nodes and domains that could take a deleted pod's replacement, after the earlier moves.
-func (r *Report) replacement(
-	s *placement.Scheduler, c *Check, moves []move, pod *cluster.Pod,
-) (nodes []int, domains []string) {
-	in := s.Incoming(r.Namespace, r.next, r.Spec)
-	for _, m := range moves {
-		in.Remove(m.pod)
-		in.Add(r.next, m.to)
+// roll describes how the fix's rollout ends for constraint i.
+func (r *Report) roll(i int) Step {
+	step, rule := Step{Action: "roll", Message: "apply the fix: "}, r.rolled[i]
+	if r.Patchable() {
+		step.Commands = []string{r.PatchCommand()}
 	}
-	in.Remove(pod)
-	for n := range in.Feasible() {
-		domain, _ := r.auditor.domain(n, c.Rule)
-		nodes, domains = append(nodes, n), append(domains, domain)
+	if r.Held != "" {
+		step.Message = "apply the fix, and have the pods replaced, as " + r.Held + ": "
+	} else if pending := r.awaited(); pending != "" {
+		step.Message = "apply the fix, and delete the Pending pods, for which a StatefulSet would wait: "
+		if r.Patchable() {
+			step.Commands = append(step.Commands, pending)
+		}
 	}
-	slices.Sort(domains)
-	return nodes, slices.Compact(domains)
-}
-
-func deletionTrap(c *Check, pod *cluster.Pod, landing string) Step {
-	if !c.Hard() {
-		return trap("deleting %s is not sure to help, as ScheduleAnyway forces nothing: its replacement %s",
-			pod.Name, landing)
+	switch skew := r.outcome.Skew[i]; {
+	case !rule.Hard():
+		step.Message += "the rollout then prefers the emptier domains, which ScheduleAnyway does not guarantee"
+	case r.Volumes:
+		step.Message += "the right pods are then counted, but persistent volumes can keep a pod where it is, or Pending"
+	case skew > int(rule.MaxSkew):
+		step.Message += fmt.Sprintf("the rollout places every pod, but can end at skew %d, so audit again", skew)
+	default:
+		step.Message += "the rollout places every pod, and ends within maxSkew over " + table.Some(rule.Domains)
 	}
-	return trap("deleting %s is a trap: its replacement %s", pod.Name, landing)
-}
-
-func either(domains []string) string {
-	if len(domains) <= 3 {
-		return strings.Join(domains, " or ")
-	}
-	return "one of " + table.Some(domains)
-}
-
-// describeLanding says where the replacement of a pod in the domain from may go.
-func describeLanding(domains []string, from string) string {
-	switch {
-	case len(domains) == 0:
-		return "would stay Pending"
-	case !slices.Contains(domains, from):
-		return "may go to " + either(domains) + ", which need not lessen the skew"
-	case len(domains) == 1:
-		return "can only go back to " + from
-	}
-	return "may go back to " + from
+	return step
 }

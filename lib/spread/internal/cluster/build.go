@@ -8,20 +8,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // Builder collects objects in any order. A repeated object replaces the earlier one.
 type Builder struct {
-	nodes       map[string]*corev1.Node
-	pods        map[ID]*Pod // nil for those that are not live
-	workloads   map[ID]*Workload
-	replicaSets map[ID]replicaSet // those that have a controller
-	labelSets   map[string]labels.Set
+	nodes          map[string]*corev1.Node
+	pods           map[ID]*Pod // nil for those that are not live
+	workloads      map[ID]*Workload
+	replicaSets    map[ID]replicaSet // those that have a controller
+	labelSets      map[string]labels.Set
+	antiAffinities map[string]*[]corev1.PodAffinityTerm
 }
 
 type replicaSet struct {
@@ -33,11 +34,12 @@ type replicaSet struct {
 // NewBuilder returns an empty Builder.
 func NewBuilder() *Builder {
 	return &Builder{
-		nodes:       map[string]*corev1.Node{},
-		pods:        map[ID]*Pod{},
-		workloads:   map[ID]*Workload{},
-		replicaSets: map[ID]replicaSet{},
-		labelSets:   map[string]labels.Set{},
+		nodes:          map[string]*corev1.Node{},
+		pods:           map[ID]*Pod{},
+		workloads:      map[ID]*Workload{},
+		replicaSets:    map[ID]replicaSet{},
+		labelSets:      map[string]labels.Set{},
+		antiAffinities: map[string]*[]corev1.PodAffinityTerm{},
 	}
 }
 
@@ -60,10 +62,11 @@ func (b *Builder) Add(o *Object) error {
 	case o.Kind == "Node":
 		b.nodes[id.Name] = &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: id.Name, Labels: set},
-			Spec:       corev1.NodeSpec{Unschedulable: o.Spec.Unschedulable, Taints: o.Spec.Taints},
+			Spec:       corev1.NodeSpec{Unschedulable: o.Spec.Unschedulable, Taints: o.taints()},
 		}
 	case o.Kind == "Pod":
 		b.pods[id] = newPod(id, o, set)
+		return b.keepRules(b.pods[id], o)
 	case o.Kind == ReplicaSet && owner.Controller:
 		revision, _ := strconv.Atoi(o.Metadata.Annotations.Revision)
 		hash := cmp.Or(set[TemplateHash], o.Spec.Template.Metadata.Labels[TemplateHash])
@@ -74,16 +77,52 @@ func (b *Builder) Add(o *Object) error {
 	return nil
 }
 
+// taints returns a node's taints, with those that the control plane is about to add for its state.
+func (o *Object) taints() []corev1.Taint {
+	taints, ready := o.Spec.Taints, o.condition("Ready").Status
+	imply := func(applies bool, key string) {
+		taint := corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule}
+		if applies && !slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
+			taints = append(taints, taint)
+		}
+	}
+	imply(o.Spec.Unschedulable, corev1.TaintNodeUnschedulable)
+	imply(ready == "False", corev1.TaintNodeNotReady)
+	imply(ready == "Unknown", corev1.TaintNodeUnreachable)
+	return taints
+}
+
+// keepRules keeps a live pod's anti-affinity, and its constraints unless its template is known to have some.
+func (b *Builder) keepRules(p *Pod, o *Object) error {
+	if p == nil {
+		return nil
+	}
+	if p.Constrained {
+		if w := b.workloads[b.ownerOf(p)]; w == nil || len(w.Spec.Constraints) == 0 {
+			p.constraints = unique.Make(string(o.Spec.Constraints))
+		}
+	}
+	text := o.Spec.Affinity.Anti.Required
+	if p.antiAffinity = b.antiAffinities[string(text)]; p.antiAffinity != nil || text == nil {
+		return nil
+	}
+	p.antiAffinity = new([]corev1.PodAffinityTerm)
+	if json.Unmarshal(text, p.antiAffinity) != nil {
+		return fmt.Errorf("%s %s: its required podAntiAffinity is not a list of terms", o.Kind, p.Name)
+	}
+	b.antiAffinities[string(text)] = p.antiAffinity
+	return nil
+}
+
 func newPod(id ID, o *Object, set labels.Set) *Pod {
 	if o.Metadata.Deleted != nil || o.Status.Phase == corev1.PodSucceeded || o.Status.Phase == corev1.PodFailed {
 		return nil
 	}
-	ready, _ := o.condition("Ready")
-	_, reason := o.condition("PodScheduled")
-	pending := o.Spec.NodeName == ""
+	scheduled, pending := o.condition("PodScheduled"), o.Spec.NodeName == ""
 	return &Pod{
-		Name: id.Name, Labels: set, Pending: pending, Ready: ready == "True",
-		Unschedulable: pending && reason == corev1.PodReasonUnschedulable, Constrained: len(o.Spec.Constraints) > 0,
+		Name: id.Name, Labels: set, Pending: pending, Ready: o.condition("Ready").Status == "True",
+		Unschedulable: pending && scheduled.Reason == corev1.PodReasonUnschedulable,
+		Complaint:     scheduled.Message, Constrained: o.constrained(),
 		namespace: id.Namespace, nodeName: o.Spec.NodeName, controller: o.controller(),
 		created: o.Metadata.Created, spec: o.podSpec,
 	}
@@ -91,22 +130,19 @@ func newPod(id ID, o *Object, set labels.Set) *Pod {
 
 func newWorkload(id ID, o *Object, set labels.Set) *Workload {
 	spec := &o.Spec
-	failure, _ := o.condition("ReplicaFailure")
+	failure := o.condition("ReplicaFailure").Status
 	w := &Workload{
 		ID: id, Template: spec.Template.Metadata.Labels, Selector: spec.Selector.MatchLabels, Spec: spec.Template.Spec,
 		Replicas: 1, Revision: o.Status.UpdateRevision, Manager: manager(o, set), Refused: failure == "True",
-		Recreate: spec.Strategy.Type == "Recreate", Paused: spec.Paused, Volumes: len(spec.Claims) > 0,
+		Paused: spec.Paused, Volumes: len(spec.Claims) > 0 || spec.Template.Spec.claimsVolumes(),
+		Operated: len(o.Metadata.Owners) > 0,
 	}
 	if spec.Replicas != nil {
 		w.Replicas = *spec.Replicas
 	}
-	for _, v := range w.Spec.Volumes {
-		w.Volumes = w.Volumes || v.Claim != nil
-	}
-	w.Surges = id.Kind == Deployment && !w.Recreate
-	if w.Surges && spec.Strategy.RollingUpdate.MaxSurge != nil {
-		surge, _ := intstr.GetScaledValueFromIntOrPercent(spec.Strategy.RollingUpdate.MaxSurge, 100, true)
-		w.Surges = surge > 0
+	w.Strategy = spec.Strategy.resolve(id.Kind, w.Replicas)
+	if id.Kind == StatefulSet {
+		w.Strategy = spec.UpdateStrategy.resolve(id.Kind, w.Replicas)
 	}
 	switch {
 	case id.Kind == ReplicaSet:
@@ -146,7 +182,8 @@ func compareIDs(a, b ID) int {
 
 // Cluster joins the pods to their nodes and owners. Call it once.
 func (b *Builder) Cluster() *Cluster {
-	c := &Cluster{Pods: len(b.pods), index: map[label][]*Pod{}}
+	c := &Cluster{Pods: len(b.pods), index: map[label][]*Pod{}, terms: map[label][]*Term{}}
+	terms := map[termsKey][]*Term{}
 	position := map[string]int{}
 	for i, name := range slices.Sorted(maps.Keys(b.nodes)) {
 		c.Nodes, position[name] = append(c.Nodes, b.nodes[name]), i
@@ -170,6 +207,10 @@ func (b *Builder) Cluster() *Cluster {
 		}
 		p.Owner = b.workloads[owner]
 		p.Owner.Pods = append(p.Owner.Pods, p)
+		if c.index[label{namespace: p.namespace}] == nil {
+			c.namespaces = append(c.namespaces, p.namespace)
+		}
+		c.addTerms(p, terms)
 		c.add(label{namespace: p.namespace}, p)
 		for key, value := range p.Labels {
 			c.add(label{p.namespace, key, value}, p)
@@ -178,6 +219,7 @@ func (b *Builder) Cluster() *Cluster {
 	b.findRevisions()
 	for _, w := range b.workloads {
 		w.infer()
+		w.adoptInjected()
 	}
 	c.Workloads = slices.SortedFunc(maps.Values(b.workloads), func(a, b *Workload) int {
 		return compareIDs(a.ID, b.ID)

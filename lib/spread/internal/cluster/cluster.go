@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -41,7 +42,9 @@ type Cluster struct {
 	Pods           int            // in the input, live or not
 	OnUnknownNodes int            // live pods on nodes that the input lacks
 
-	index map[label][]*Pod
+	index      map[label][]*Pod
+	terms      map[label][]*Term // the anti-affinity of the pods
+	namespaces []string          // those that have pods
 }
 
 // label is a key of the index. The empty key lists a whole namespace.
@@ -55,13 +58,16 @@ type Pod struct {
 	Node          int  // an index of Nodes, or Unbound
 	Pending       bool // it has not been given a node
 	Ready         bool
-	Unschedulable bool // the scheduler has tried and failed
+	Unschedulable bool   // the scheduler has tried and failed
+	Complaint     string // what the scheduler then said
 	Constrained   bool
 
 	namespace, nodeName string
 	controller          reference
 	created             time.Time
-	spec                *PodSpec // kept only if the owner may be a custom resource, whose template is unknown
+	spec                *PodSpec                  // kept only if the owner may be a custom resource, whose template is unknown
+	constraints         unique.Handle[string]     // as JSON; kept only if the template may have none
+	antiAffinity        *[]corev1.PodAffinityTerm // shared between pods
 }
 
 // ID names a workload.
@@ -74,14 +80,15 @@ type Workload struct {
 
 	// The rest is known only if the workload's own object was read, or is inferred.
 	Inferred bool // it is a custom resource, and its newest pod stands in for its template
+	Injected bool // its constraints are on its pods, and not in its template
 	Template labels.Set
 	Selector map[string]string
 	Spec     PodSpec
 	Replicas int
 	Revision string // the hash that its next pod gets
 	Manager  string // the tool or operator that manages it, and may undo a patch
-	Surges   bool   // a rollout adds new pods while the old ones still count
-	Recreate bool   // a rollout removes all old pods first
+	Operated bool   // that manager owns the object, and writes its template
+	Strategy Strategy
 	Held     string // why a change of the template does not replace all pods
 	Paused   bool   // its pods may be made from an earlier template
 	Volumes  bool   // its pods claim persistent volumes
@@ -90,6 +97,9 @@ type Workload struct {
 
 // String is the name that kubectl takes.
 func (w *Workload) String() string { return strings.ToLower(w.Kind) + "/" + w.Name }
+
+// Surges reports whether a rollout adds new pods while the old ones still count.
+func (w *Workload) Surges() bool { return w.Strategy.Surge > 0 }
 
 // RevisionKey is the label that tells the workload's revisions apart, if any.
 func (w *Workload) RevisionKey() string {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // Object has the fields that the audit needs, of all the kinds that it reads.
@@ -30,10 +30,15 @@ type Object struct {
 		Deleted *time.Time  `json:"deletionTimestamp"`
 	} `json:"metadata"`
 	Spec struct {
-		NodeName      string         `json:"nodeName"`
-		Constraints   []struct{}     `json:"topologySpreadConstraints"`
-		Unschedulable bool           `json:"unschedulable"`
-		Taints        []corev1.Taint `json:"taints"`
+		NodeName      string          `json:"nodeName"`
+		Constraints   json.RawMessage `json:"topologySpreadConstraints"` // parsed only if the template has none
+		Unschedulable bool            `json:"unschedulable"`
+		Taints        []corev1.Taint  `json:"taints"`
+		Affinity      struct {
+			Anti struct {
+				Required json.RawMessage `json:"requiredDuringSchedulingIgnoredDuringExecution"`
+			} `json:"podAntiAffinity"`
+		} `json:"affinity"`
 
 		Replicas *int                 `json:"replicas"`
 		Paused   bool                 `json:"paused"`
@@ -51,39 +56,23 @@ type Object struct {
 	Status struct {
 		Phase          corev1.PodPhase `json:"phase"`
 		UpdateRevision string          `json:"updateRevision"`
-		Conditions     []struct {
-			Type   string `json:"type"`
-			Status string `json:"status"`
-			Reason string `json:"reason"`
-		} `json:"conditions"`
+		Conditions     []condition     `json:"conditions"`
 	} `json:"status"`
 
 	podSpec *PodSpec
 }
 
-// PodSpec is the part of a pod's spec that decides where it may go.
-type PodSpec struct {
-	NodeSelector map[string]string                 `json:"nodeSelector"`
-	Affinity     *corev1.Affinity                  `json:"affinity"`
-	Tolerations  []corev1.Toleration               `json:"tolerations"`
-	Constraints  []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
-	Volumes      []struct {
-		Claim *struct{} `json:"persistentVolumeClaim"`
-	} `json:"volumes"`
+type condition struct {
+	Type    string `json:"type"`
+	Status  string `json:"status"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
 }
 
 type reference struct {
 	Kind       string `json:"kind"`
 	Name       string `json:"name"`
 	Controller bool   `json:"controller"`
-}
-
-type strategy struct {
-	Type          string `json:"type"`
-	RollingUpdate struct {
-		MaxSurge  *intstr.IntOrString `json:"maxSurge"`
-		Partition int                 `json:"partition"`
-	} `json:"rollingUpdate"`
 }
 
 // Decode reads one object. Kinds that are not read may have any shape.
@@ -130,12 +119,15 @@ func (o *Object) controller() reference {
 	return reference{}
 }
 
-// condition returns the status and the reason of a condition.
-func (o *Object) condition(name string) (status, reason string) {
+// condition returns the condition of this type, or an empty one.
+func (o *Object) condition(name string) condition {
 	for _, c := range o.Status.Conditions {
 		if c.Type == name {
-			return c.Status, c.Reason
+			return c
 		}
 	}
-	return "", ""
+	return condition{}
 }
+
+// constrained reports whether a pod has a spread constraint.
+func (o *Object) constrained() bool { return bytes.ContainsRune(o.Spec.Constraints, '{') }

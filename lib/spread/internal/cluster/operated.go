@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"unique"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -12,7 +14,7 @@ import (
 // whose template cannot be found. Other pods' specs are not needed, and are slow to decode.
 func (o *Object) readPodSpec(text []byte) error {
 	owner := o.controller()
-	if len(o.Spec.Constraints) == 0 || !owner.Controller || owner.Kind != ReplicaSet && builtIn(owner.Kind) ||
+	if !o.constrained() || !owner.Controller || owner.Kind != ReplicaSet && builtIn(owner.Kind) ||
 		owner.Kind == ReplicaSet && bytes.Contains(o.Metadata.Labels, []byte(`"`+TemplateHash+`"`)) {
 		return nil
 	}
@@ -38,9 +40,31 @@ func (w *Workload) infer() {
 	if p.spec == nil {
 		return
 	}
-	w.Inferred, w.Template, w.Spec, w.Replicas, w.Surges = true, p.Labels, *p.spec, len(w.Pods), w.Kind == Rollout
-	for _, c := range w.Spec.Constraints {
-		if s := c.LabelSelector; s != nil { // undo the API server's merge of matchLabelKeys
+	w.Inferred, w.Template, w.Spec, w.Replicas = true, p.Labels, *p.spec, len(w.Pods)
+	w.Spec.NodeName, w.Volumes, w.Strategy = "", w.Spec.claimsVolumes(), strategy{}.resolve(w.Kind, w.Replicas)
+	unmerge(w.Spec.Constraints)
+}
+
+// adoptInjected gives a template without constraints those of its newest pod, which a webhook must have added.
+func (w *Workload) adoptInjected() {
+	if w.Template == nil || len(w.Spec.Constraints) > 0 || len(w.Pods) == 0 {
+		return
+	}
+	p := w.newest()
+	if !w.IsCurrent(p) || p.constraints == (unique.Handle[string]{}) {
+		return
+	}
+	var constraints []corev1.TopologySpreadConstraint
+	if json.Unmarshal([]byte(p.constraints.Value()), &constraints) == nil {
+		unmerge(constraints)
+		w.Injected, w.Spec.Constraints = true, constraints
+	}
+}
+
+// unmerge undoes the API server's merge of matchLabelKeys into the selectors of a pod.
+func unmerge(constraints []corev1.TopologySpreadConstraint) {
+	for _, c := range constraints {
+		if s := c.LabelSelector; s != nil {
 			s.MatchExpressions = slices.DeleteFunc(s.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool {
 				return slices.Contains(c.MatchLabelKeys, e.Key)
 			})

@@ -18,13 +18,20 @@ import (
 // selector, so most workloads share one, and it is computed only once for them.
 type usableNodes struct {
 	views []*View // one for each constraint
-	sites []int   // of the nodes that can take the pod, one for each combination of domains
+	nodes []int   // those that can take the pod
+	sites []int   // of them, one for each combination of domains
+
+	classes  map[string]*classes
+	outcomes map[string]Outcome
 }
 
 // View says which nodes and domains are eligible for one constraint.
 type View struct {
-	Domains []string // the eligible ones, sorted
-	Blocked []string // those of them in which no node can take the pod
+	Domains []string           // the eligible ones, sorted
+	Blocked []string           // those of them in which no node can take the pod
+	LeftOut []string           // the domains, eligible or not, that only taints keep the pod out of
+	Closed  map[string]Closure // why, for both lists
+	Missing []string           // the topology keys that this constraint needs, and that no node of the pod's choice has
 
 	eligible []bool // by node
 }
@@ -74,13 +81,16 @@ func usableNodesKey(spec cluster.PodSpec) string {
 }
 
 func findUsableNodes(nodes []*corev1.Node, spec cluster.PodSpec) *usableNodes {
-	t := new(usableNodes)
+	t := &usableNodes{classes: map[string]*classes{}, outcomes: map[string]Outcome{}}
 	open := make([]map[string]bool, len(spec.Constraints)) // by domain: can it take the pod?
+	tainted := make([]map[string]bool, len(open))          // by domain: has it a node that only taints close?
 	for i := range open {
-		open[i], t.views = map[string]bool{}, append(t.views, &View{eligible: make([]bool, len(nodes))})
+		open[i], tainted[i] = map[string]bool{}, map[string]bool{}
+		t.views = append(t.views, &View{eligible: make([]bool, len(nodes)), Closed: map[string]Closure{}})
 	}
 	affinity := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity)
-	seen := map[string]bool{}
+	seen, present := map[string]bool{}, map[string]bool{}
+	anyWanted := false
 	for n, node := range nodes {
 		// hasKeys reports whether the node has the topology keys of all hard constraints, or of all soft ones.
 		hasKeys := func(hard bool) bool {
@@ -91,6 +101,7 @@ func findUsableNodes(nodes []*corev1.Node, spec cluster.PodSpec) *usableNodes {
 		wanted, _ := affinity.Match(node) // a malformed term matches no node
 		tolerated := tolerates(spec, node.Spec.Taints...)
 		usable := wanted && tolerated && hasKeys(true) && (!node.Spec.Unschedulable || tolerates(spec, cordonTaint()))
+		anyWanted = anyWanted || wanted
 		var site strings.Builder
 		for i, c := range spec.Constraints {
 			domain := node.Labels[c.TopologyKey]
@@ -100,6 +111,17 @@ func findUsableNodes(nodes []*corev1.Node, spec cluster.PodSpec) *usableNodes {
 			if hasKeys(IsHard(c)) && included {
 				t.views[i].eligible[n], open[i][domain] = true, open[i][domain] || usable
 			}
+			present[c.TopologyKey] = present[c.TopologyKey] || wanted && hasLabel(node, c.TopologyKey)
+			if !usable && hasKeys(IsHard(c)) {
+				suits := wanted && hasKeys(true)
+				tainted[i][domain] = tainted[i][domain] || suits
+				if known, ok := t.views[i].Closed[domain]; !ok || suits && !known.Passing {
+					t.views[i].Closed[domain] = closureOf(node, spec, !suits)
+				}
+			}
+		}
+		if usable {
+			t.nodes = append(t.nodes, n)
 		}
 		if usable && !seen[site.String()] {
 			seen[site.String()], t.sites = true, append(t.sites, n)
@@ -110,6 +132,16 @@ func findUsableNodes(nodes []*corev1.Node, spec cluster.PodSpec) *usableNodes {
 		for _, domain := range v.Domains {
 			if !open[i][domain] {
 				v.Blocked = append(v.Blocked, domain)
+			}
+		}
+		for _, domain := range slices.Sorted(maps.Keys(tainted[i])) {
+			if tainted[i][domain] && !open[i][domain] {
+				v.LeftOut = append(v.LeftOut, domain)
+			}
+		}
+		for _, c := range spec.Constraints {
+			if anyWanted && IsHard(c) == IsHard(spec.Constraints[i]) && !present[c.TopologyKey] {
+				v.Missing = append(v.Missing, c.TopologyKey)
 			}
 		}
 	}

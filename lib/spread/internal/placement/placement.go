@@ -1,5 +1,6 @@
 // Package placement says which nodes the Kubernetes scheduler would accept for a
-// pod, by spread constraints, node affinity, taints and cordons.
+// pod, by spread constraints, node affinity, required pod anti-affinity, taints
+// and cordons, and plays rollouts by these rules.
 package placement
 
 import (
@@ -21,6 +22,7 @@ type Scheduler struct {
 	usable   map[string]*usableNodes
 	tallies  map[tallyKey]*Tally
 	original *Scheduler // set by Cordoned: the scheduler that this one is a changed copy of
+	spent    int        // the work of its searches so far
 }
 
 type tallyKey struct {
@@ -30,13 +32,13 @@ type tallyKey struct {
 
 // New returns the scheduler of a cluster.
 func New(c *cluster.Cluster) *Scheduler {
-	return &Scheduler{c, c.Nodes, map[string]*usableNodes{}, map[tallyKey]*Tally{}, nil}
+	return &Scheduler{cluster: c, nodes: c.Nodes, usable: map[string]*usableNodes{}, tallies: map[tallyKey]*Tally{}}
 }
 
 // Cordoned returns a copy of the scheduler in which these nodes are cordoned, or uncordoned.
 func (s *Scheduler) Cordoned(cordoned bool, nodes ...int) *Scheduler {
 	changed := New(s.cluster)
-	changed.nodes, changed.original = slices.Clone(s.nodes), s
+	changed.nodes, changed.original, changed.spent = slices.Clone(s.nodes), s, s.spent
 	for _, n := range nodes {
 		changed.nodes[n] = withCordon(s.nodes[n], cordoned)
 	}
@@ -63,15 +65,18 @@ func SuitsUncordoned(node *corev1.Node, spec cluster.PodSpec) bool {
 type Incoming struct {
 	Rules []*Rule
 
-	nodes    []*corev1.Node
-	sites    []int
-	modified bool
+	nodes     []*corev1.Node
+	scheduler *Scheduler
+	usable    *usableNodes
+	labels    labels.Set
+	conflicts conflicts
+	modified  bool
 }
 
 // Incoming applies a spec's constraints to a pod with these labels.
 func (s *Scheduler) Incoming(namespace string, pod labels.Set, spec cluster.PodSpec) *Incoming {
 	t := s.usableNodes(spec)
-	in := &Incoming{nodes: s.nodes, sites: t.sites}
+	in := &Incoming{nodes: s.nodes, scheduler: s, usable: t, labels: pod, conflicts: s.conflicts(namespace, pod, spec)}
 	for i, c := range spec.Constraints {
 		selector, err := Selector(c, pod)
 		r := &Rule{
@@ -124,19 +129,48 @@ func (in *Incoming) Rejected() bool {
 }
 
 // Feasible yields the nodes that the scheduler would accept. Of the nodes that are in
-// the same domain for every constraint, it yields only the first.
+// the same domain for every constraint, it yields only the first, unless anti-affinity applies.
 func (in *Incoming) Feasible() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		if in.Rejected() {
 			return
 		}
-		for _, n := range in.sites {
-			refuses := func(r *Rule) bool { return r.Hard() && !r.Admits(in.nodes[n].Labels[r.TopologyKey]) }
-			if !slices.ContainsFunc(in.Rules, refuses) && !yield(n) {
+		nodes := in.usable.sites
+		if in.conflicts.keys != nil {
+			nodes = in.usable.nodes
+		}
+		for _, n := range nodes {
+			if in.accepts(n) && !yield(n) {
 				return
 			}
 		}
 	}
+}
+
+func (in *Incoming) accepts(node int) bool {
+	return in.spreads(node) && !in.conflicts.forbid(in.nodes[node].Labels)
+}
+
+// spreads reports whether the hard constraints admit the pod to a node.
+func (in *Incoming) spreads(node int) bool {
+	return !slices.ContainsFunc(in.Rules, func(r *Rule) bool {
+		return r.Hard() && !r.Admits(in.nodes[node].Labels[r.TopologyKey])
+	})
+}
+
+// Obstacle says why a pod that is stuck has no node.
+func (in *Incoming) Obstacle() string {
+	switch {
+	case in.Rejected():
+		return "the API server refuses the pod"
+	case len(in.usable.nodes) == 0:
+		return "taints, cordons or node labels rule out every node"
+	case !slices.ContainsFunc(in.usable.nodes, func(n int) bool { return !in.conflicts.forbid(in.nodes[n].Labels) }):
+		return "required pod anti-affinity rules out every node"
+	case slices.ContainsFunc(in.usable.nodes, in.spreads):
+		return "required pod anti-affinity rules out every node that maxSkew allows"
+	}
+	return "maxSkew allows no node that can take it"
 }
 
 // Stuck reports whether no node would be accepted.
@@ -147,19 +181,30 @@ func (in *Incoming) Stuck() bool {
 	return true
 }
 
-// Add simulates that a pod with these labels has been bound to a node.
-func (in *Incoming) Add(pod labels.Set, node int) { in.change(pod, node, 1) }
+// Add simulates that a pod like the incoming one has been bound to a node.
+func (in *Incoming) Add(node int) { in.change(in.labels, in.conflicts.own, node, 1) }
 
 // Remove simulates that a pod has been deleted.
-func (in *Incoming) Remove(p *cluster.Pod) { in.change(p.Labels, p.Node, -1) }
+func (in *Incoming) Remove(p *cluster.Pod) { in.change(p.Labels, in.conflicts.with[p], p.Node, -1) }
 
-func (in *Incoming) change(pod labels.Set, node, by int) {
+// change adds or removes a pod that has these labels, and conflicts with the incoming one over these keys.
+func (in *Incoming) change(pod labels.Set, keys []string, node, by int) {
+	if node == cluster.Unbound {
+		return
+	}
+	in.conflicts.bar(in.nodes[node].Labels, keys, by)
 	for _, r := range in.Rules {
+		if !r.Hard() {
+			continue // it filters nothing
+		}
 		if !in.modified {
 			r.Counts = maps.Clone(r.Counts)
 		}
 		if r.counts(pod, node) {
-			r.Counts[in.nodes[node].Labels[r.TopologyKey]] += by
+			domain := in.nodes[node].Labels[r.TopologyKey]
+			if r.Counts[domain] += by; r.Counts[domain] == 0 {
+				delete(r.Counts, domain)
+			}
 			r.least = r.Minimum(r.Counts)
 		}
 	}

@@ -21,7 +21,7 @@ type Rule struct {
 	Self     bool            // the pod matches it
 	Rejected error           // why the API server would refuse the pod
 	Tally    *Tally
-	Counts   map[string]int // by domain, without zeros; Incoming.Add and Remove change it
+	Counts   map[string]int // by domain, without zeros; Incoming.Add and Remove change that of a hard rule
 
 	least int
 }

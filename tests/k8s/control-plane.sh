@@ -51,8 +51,8 @@ start_pods() {
 	done
 }
 
-# settle NAME: waits until a Deployment has just its wanted pods, all current and Ready.
+# settle NAME: waits until a Deployment, or a workload of the kind $KIND, has just its wanted pods, all current and Ready.
 settle() {
-	wait_for "start_pods; kubectl -n $NS get deployment/$1 -o json | jq -e '.status.observedGeneration == .metadata.generation and
+	wait_for "start_pods; kubectl -n $NS get ${KIND:-deployment}/$1 -o json | jq -e '.status.observedGeneration == .metadata.generation and
 		([.spec.replicas, .status.replicas, .status.updatedReplicas, .status.readyReplicas] | unique | length == 1)'"
 }

@@ -1,11 +1,13 @@
 package spread
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/stretcher/stretcher/lib/internal/command/hint"
+	"github.com/stretcher/stretcher/lib/internal/command/logging"
 	"github.com/stretcher/stretcher/lib/internal/fleet"
 	"github.com/stretcher/stretcher/lib/internal/fleet/consul"
 	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
@@ -28,16 +30,19 @@ type object struct {
 	instance   *fleet.Instance
 }
 
-func read(stdin io.Reader) (input, error) {
+func read(stdin io.Reader, log *logging.Logger) (input, error) {
 	var in input
 	builder := cluster.NewBuilder()
-	err := dump.Read(stdin, decode, func(o object) error {
+	notes, err := dump.Read(stdin, decode, func(o object) error {
 		if o.instance != nil {
 			in.instances = append(in.instances, *o.instance)
 			return nil
 		}
 		return builder.Add(o.kubernetes)
 	})
+	for _, note := range notes {
+		log.Warnf("%s", note)
+	}
 	if err == nil {
 		in.cluster = builder.Cluster()
 		err = in.check()
@@ -70,12 +75,18 @@ func (in input) check() error {
 // decode reads an object that has no kind as an item of a Consul reply.
 func decode(text []byte, listKind string) (object, error) {
 	o, err := cluster.Decode(text, listKind)
+	if err == nil && o.Kind == "Status" {
+		var status struct{ Status, Message string }
+		if json.Unmarshal(text, &status) == nil && status.Status == "Failure" {
+			return object{}, fmt.Errorf("the API server refused a request: %s", status.Message)
+		}
+	}
 	if err != nil || o.Kind != "" {
 		return object{kubernetes: o}, err
 	}
 	instance, err := consul.DecodeInstance(text)
 	if errors.Is(err, consul.ErrNoInstance) {
-		return object{}, errors.New("it is neither a Kubernetes object with a kind nor a Consul service instance")
+		return object{}, dump.ErrNoKind
 	}
 	return object{instance: &instance}, err
 }

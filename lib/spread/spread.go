@@ -79,7 +79,7 @@ func run(p cli.Process, o Options, log *logging.Logger) int {
 }
 
 func report(stdin io.Reader, out *bufio.Writer, o Options, log *logging.Logger) (totals, error) {
-	in, err := read(stdin)
+	in, err := read(stdin, log)
 	switch {
 	case err != nil:
 		return totals{}, err

@@ -3,8 +3,6 @@
 package dump
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,8 +13,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/yaml"
-
-	"github.com/stretcher/stretcher/lib/internal/command/text"
 )
 
 const (
@@ -26,12 +22,19 @@ const (
 
 var errTruncated = errors.New("it ends in the middle of a document")
 
+// ErrNoKind is a Decoder's error for an object that it cannot read without a kind. If the
+// object's list names the kind after its items, the Decoder is called again.
+var ErrNoKind = errors.New("it is neither a Kubernetes object with a kind nor a Consul service instance")
+
 // piece is the text of one object.
 type piece struct {
 	text []byte
 	line int
 	yaml bool
 	kind string // of the items, if their list names it
+
+	early   bool // an item whose list has not given its kind yet
+	listEnd bool // no object, but the end of a list, with the kind of its items
 }
 
 // Decoder turns an object's JSON into a value. listKind is Pod for the items of
@@ -40,11 +43,13 @@ type Decoder[T any] func(object []byte, listKind string) (T, error)
 
 type batch[T any] struct {
 	values []T
+	held   []piece // items that wait for their kind, and the ends of lists
 	err    error
 }
 
-// Read decodes the objects in parallel, and gives them to use in their order.
-func Read[T any](in io.Reader, decode Decoder[T], use func(T) error) error {
+// Read decodes the objects in parallel, and gives them to use in their order, except that items
+// which wait for their kind come late. The notes tell the user what was left out.
+func Read[T any](in io.Reader, decode Decoder[T], use func(T) error) (notes []string, err error) {
 	group, ctx := errgroup.WithContext(context.Background())
 	results := make(chan chan batch[T], runtime.GOMAXPROCS(0))
 	group.Go(func() error {
@@ -61,7 +66,8 @@ func Read[T any](in io.Reader, decode Decoder[T], use func(T) error) error {
 				return ctx.Err()
 			}
 		}
-		err := split(in, func(p piece) error {
+		var err error
+		notes, err = split(in, func(p piece) error {
 			pieces = append(pieces, p)
 			if len(pieces) < batchSize {
 				return nil
@@ -74,28 +80,55 @@ func Read[T any](in io.Reader, decode Decoder[T], use func(T) error) error {
 		return flush()
 	})
 	group.Go(func() error {
+		var waiting []piece
 		for done := range results {
 			b := <-done
-			if b.err != nil {
-				return b.err
+			if err := b.deliver(use); err != nil {
+				return err
 			}
-			for _, value := range b.values {
-				if err := use(value); err != nil {
-					return err
+			for _, p := range b.held {
+				if !p.listEnd {
+					waiting = append(waiting, p)
+					continue
 				}
+				for _, item := range waiting {
+					item.kind, item.early = p.kind, false
+					if err := decodeAll([]piece{item}, decode).deliver(use); err != nil {
+						return err
+					}
+				}
+				waiting = nil
 			}
 		}
 		return nil
 	})
-	return group.Wait()
+	err = group.Wait()
+	return notes, err
+}
+
+func (b batch[T]) deliver(use func(T) error) error {
+	for _, value := range b.values {
+		if err := use(value); err != nil {
+			return err
+		}
+	}
+	return b.err
 }
 
 func decodeAll[T any](pieces []piece, decode Decoder[T]) (b batch[T]) {
 	for _, p := range pieces {
+		if p.listEnd {
+			b.held = append(b.held, p)
+			continue
+		}
 		var value T
 		object, err := p.json()
 		if err == nil {
 			value, err = decode(object, p.kind)
+		}
+		if p.early && errors.Is(err, ErrNoKind) {
+			b.held = append(b.held, piece{text: object, line: p.line})
+			continue
 		}
 		if err != nil {
 			return batch[T]{err: fmt.Errorf("object at line %d: %w", p.line, err)}
@@ -106,27 +139,13 @@ func decodeAll[T any](pieces []piece, decode Decoder[T]) (b batch[T]) {
 }
 
 func (p piece) json() ([]byte, error) {
-	if p.yaml {
-		return yaml.YAMLToJSON(p.text)
+	if !p.yaml {
+		return p.text, nil
 	}
-	return p.text, nil
-}
-
-// split calls emit for each object. The first character decides between JSON and YAML.
-func split(in io.Reader, emit func(piece) error) error {
-	r := bufio.NewReaderSize(text.NewReader(in), bufferSize)
-	start, err := r.Peek(bufferSize)
-	if err != nil && err != io.EOF {
-		return err
+	if err := checkAliases(p.text); err != nil {
+		return nil, err
 	}
-	start = bytes.TrimSpace(start)
-	switch {
-	case len(start) == 0 && err != nil:
-		return errors.New("it is empty")
-	case len(start) > 0 && (start[0] == '{' || start[0] == '['):
-		return splitJSON(r, emit)
-	}
-	return splitYAML(r, emit)
+	return yaml.YAMLToJSON(p.text)
 }
 
 // envelope is the fields of a list other than its items.
@@ -146,9 +165,10 @@ func itemKind(head []byte) string {
 	return strings.TrimSuffix(e.Kind, "List")
 }
 
-func (e envelope) check() error {
+// end checks that the list is whole, and emits its end.
+func (e envelope) end(emit func(piece) error) error {
 	if e.Metadata.Continue != "" {
 		return errors.New("it is only one page of a longer list")
 	}
-	return nil
+	return emit(piece{listEnd: true, kind: strings.TrimSuffix(e.Kind, "List")})
 }

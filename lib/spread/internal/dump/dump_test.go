@@ -17,7 +17,7 @@ func names(in io.Reader) (string, error) {
 		err := json.Unmarshal(object, &o)
 		return listKind + o.Name, err
 	}
-	err := Read(in, decode, func(name string) error {
+	_, err := Read(in, decode, func(name string) error {
 		found = append(found, name)
 		return nil
 	})

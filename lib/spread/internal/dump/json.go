@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 )
 
@@ -24,55 +23,37 @@ type jsonSplitter struct {
 	itemLine         int
 }
 
-func splitJSON(r io.Reader, emit func(piece) error) error {
-	s := jsonSplitter{emit: emit, line: 1}
-	chunk := make([]byte, bufferSize)
-	for {
-		n, readErr := r.Read(chunk)
-		if err := s.scan(chunk[:n]); err != nil {
-			return err
-		}
-		switch {
-		case readErr == io.EOF && s.depth > 0:
-			return errTruncated
-		case readErr == io.EOF:
-			return nil
-		case readErr != nil:
-			return readErr
-		}
+// scan takes a line or a part of one. If the document ends in it, scan returns what follows.
+func (s *jsonSplitter) scan(part []byte, line int) (rest []byte, err error) {
+	s.line = line
+	for !s.quoted && len(part) > 4 && string(part[:4]) == "    " { // half of a dump is indentation
+		part = part[4:]
 	}
-}
-
-func (s *jsonSplitter) scan(chunk []byte) error {
-	for _, c := range chunk {
+	for i, c := range part {
 		switch {
 		case s.quoted:
 			s.quoted, s.escaped = s.escaped || c != '"', !s.escaped && c == '\\'
 			s.text = append(s.text, c)
 		case c == ' ' || c == '\n' || c == '\t' || c == '\r':
-			if c == '\n' {
-				s.line++
-			}
 			// Space is dropped, except where that would join two words.
 			if n := len(s.text); n > 0 && isWord(s.text[n-1]) {
 				s.text = append(s.text, ' ')
 			}
 		case c == '{' || c == '[':
 			s.open(c)
-		case s.depth == 0:
-			if c != '-' { // of a document separator
-				return fmt.Errorf("line %d: unexpected %q after a JSON document", s.line, c)
-			}
 		case c == '}' || c == ']':
-			if err := s.close(c); err != nil {
-				return err
+			if err := s.close(c); err != nil || s.depth == 0 {
+				return part[i+1:], err
 			}
 		default:
 			s.quoted = c == '"'
 			s.text = append(s.text, c)
 		}
 	}
-	return nil
+	if s.quoted && bytes.HasSuffix(part, []byte("\n")) {
+		return nil, fmt.Errorf("line %d ends inside a JSON string: it was cut, wrapped or mixed with other output", line)
+	}
+	return nil, nil
 }
 
 func isWord(c byte) bool { return c >= '0' && c <= '9' || c >= 'a' && c <= 'z' }
@@ -104,6 +85,7 @@ func (s *jsonSplitter) close(c byte) error {
 		return s.endDocument()
 	case s.listDepth:
 		item := piece{text: bytes.Clone(s.text[s.item:]), line: s.itemLine, kind: s.kind}
+		item.early = s.kind == "" && s.listDepth > 1
 		s.text = append(s.text[:s.item], '0', ' ')
 		return s.emit(item)
 	}
@@ -126,5 +108,5 @@ func (s *jsonSplitter) endDocument() error {
 	if err != nil {
 		return fmt.Errorf("list at line %d: %w", s.docLine, err)
 	}
-	return e.check()
+	return e.end(s.emit)
 }

@@ -1,10 +1,8 @@
 package dump
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
-	"io"
 
 	"sigs.k8s.io/yaml"
 )
@@ -15,25 +13,10 @@ type yamlSplitter struct {
 	emit func(piece) error
 
 	doc, item piece
+	firstKey  []byte // of the document, with its colon
 	inItems   bool
 	isList    bool
 	indent    int // of the items' dashes, or -1 before the first
-}
-
-func splitYAML(r *bufio.Reader, emit func(piece) error) error {
-	s := yamlSplitter{emit: emit}
-	for number := 1; ; number++ {
-		line, readErr := r.ReadBytes('\n')
-		if readErr != nil && readErr != io.EOF {
-			return readErr
-		}
-		if err := s.add(line, number); err != nil {
-			return err
-		}
-		if readErr != nil {
-			return s.endDocument()
-		}
-	}
 }
 
 // startsWith reports whether a line begins with a word.
@@ -54,6 +37,11 @@ func (s *yamlSplitter) add(line []byte, number int) error {
 		}
 		line = bytes.TrimLeft(line[3:], " ")
 	}
+	if s.firstKey != nil && bytes.HasPrefix(line, s.firstKey) { // files were joined without a separator
+		if err := s.endDocument(); err != nil {
+			return err
+		}
+	}
 	content := bytes.TrimLeft(line, " ")
 	indent, blank, dash := len(line)-len(content), isBlank(content), startsWith(content, "-")
 	if s.doc.line == 0 {
@@ -61,6 +49,9 @@ func (s *yamlSplitter) add(line []byte, number int) error {
 			return nil
 		}
 		s.doc, s.inItems, s.isList, s.indent = piece{line: number, yaml: true}, dash, dash, -1
+		if colon := bytes.IndexByte(line, ':'); colon > 0 && isLetter(line[0]) {
+			s.firstKey = bytes.Clone(line[:colon+1])
+		}
 	}
 	if s.inItems {
 		switch {
@@ -68,6 +59,7 @@ func (s *yamlSplitter) add(line []byte, number int) error {
 			err := s.endItem()
 			line[indent] = ' '
 			s.indent, s.item = indent, piece{text: line, line: number, yaml: true, kind: s.doc.kind}
+			s.item.early = s.doc.kind == "" && s.doc.text != nil
 			return err
 		case blank && s.indent < 0:
 			return nil
@@ -99,20 +91,24 @@ func (s *yamlSplitter) endItem() error {
 
 func (s *yamlSplitter) endDocument() error {
 	doc := s.doc
-	s.doc, s.inItems = piece{}, false
+	s.doc, s.inItems, s.firstKey = piece{}, false, nil
 	if err := s.endItem(); err != nil || doc.text == nil {
 		return err
 	}
 	if s.isList && s.indent >= 0 {
 		var e envelope
-		if err := yaml.Unmarshal(doc.text, &e); err != nil {
+		err := checkAliases(doc.text)
+		if err == nil {
+			err = yaml.Unmarshal(doc.text, &e)
+		}
+		if err != nil {
 			return fmt.Errorf("list at line %d: %w", doc.line, err)
 		}
 		// kubectl prints a list's kind after its items, so a cut list lacks it.
 		if !bytes.HasSuffix([]byte(e.Kind), []byte("List")) {
 			return errTruncated
 		}
-		return e.check()
+		return e.end(s.emit)
 	}
 	// The document may still be a list, written in flow style.
 	text, err := doc.json()
@@ -120,10 +116,9 @@ func (s *yamlSplitter) endDocument() error {
 	case err != nil:
 		return fmt.Errorf("document at line %d: %w", doc.line, err)
 	case text[0] != '{' && text[0] != '[':
-		return fmt.Errorf("line %d is not the start of a JSON or YAML object", doc.line)
+		return notAnObject(doc.line)
 	}
-	return splitJSON(bytes.NewReader(text), func(p piece) error {
-		p.line = doc.line
-		return s.emit(p)
-	})
+	flow := jsonSplitter{emit: s.emit}
+	_, err = flow.scan(text, doc.line)
+	return err
 }

@@ -29,11 +29,10 @@ func (s *jsonSplitter) scan(part []byte, line int) (rest []byte, err error) {
 	for !s.quoted && len(part) > 4 && string(part[:4]) == "    " { // half of a dump is indentation
 		part = part[4:]
 	}
-	for i, c := range part {
-		switch {
+	for i := 0; i < len(part); i++ {
+		switch c := part[i]; {
 		case s.quoted:
-			s.quoted, s.escaped = s.escaped || c != '"', !s.escaped && c == '\\'
-			s.text = append(s.text, c)
+			i += s.copyString(part[i:]) - 1
 		case c == ' ' || c == '\n' || c == '\t' || c == '\r':
 			// Space is dropped, except where that would join two words.
 			if n := len(s.text); n > 0 && isWord(s.text[n-1]) {
@@ -51,9 +50,23 @@ func (s *jsonSplitter) scan(part []byte, line int) (rest []byte, err error) {
 		}
 	}
 	if s.quoted && bytes.HasSuffix(part, []byte("\n")) {
-		return nil, fmt.Errorf("line %d ends inside a JSON string: it was cut, wrapped or mixed with other output", line)
+		return nil, fmt.Errorf("line %d ends inside a JSON string: it was cut, wrapped or interrupted", line)
 	}
 	return nil, nil
+}
+
+// copyString copies up to the end of the open string or of part, and returns how many bytes that is.
+func (s *jsonSplitter) copyString(part []byte) int {
+	n, escaped := len(part), s.escaped
+	for i, c := range part {
+		if c == '"' && !escaped {
+			n, s.quoted = i+1, false
+			break
+		}
+		escaped = !escaped && c == '\\'
+	}
+	s.text, s.escaped = append(s.text, part[:n]...), escaped
+	return n
 }
 
 func isWord(c byte) bool { return c >= '0' && c <= '9' || c >= 'a' && c <= 'z' }

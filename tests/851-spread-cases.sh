@@ -247,6 +247,14 @@ test_a_passing_state_gets_no_fix() {
 	run 'advice'
 }
 
+test_no_pod_is_moved_while_a_zone_is_away() {
+	local web='nodes("a1", "b1"), web(["a1", "a1", "a1", "b1"]; zonal | hashed | .nodeTaintsPolicy = "Honor")'
+	cluster "$web"', (nodes("c1") | taint("node.kubernetes.io/unreachable"))'
+	run 'advice'
+	cluster "$web"', (nodes("c1") | taint("gpu"))'
+	run 'advice'
+}
+
 test_a_zone_that_is_left_out_is_named() {
 	local web='web(["a1", "a1", "b1", "c1"]; zonal | .nodeTaintsPolicy = "Honor" | '
 	cluster 'abc, (nodes("d1") | taint("node.kubernetes.io/disk-pressure")), '"$web"'.)'

@@ -124,7 +124,8 @@ func choose(c *cluster.Cluster, o Options, log *logging.Logger) ([]*cluster.Work
 			table.Some(unread))
 	}
 	if injected != nil {
-		log.Warnf("not audited, as only some pods have constraints, and the template has none: %s", table.Some(injected))
+		log.Warnf("not audited, as only some pods have constraints, and the template has none: %s",
+			table.Some(injected))
 	}
 	if c.OnUnknownNodes > 0 {
 		log.Warnf("not counted: %s on nodes that the input lacks", table.Count(c.OnUnknownNodes, "pod"))

@@ -208,6 +208,9 @@ func (r *Report) alone(c *Check) bool {
 
 // Remarks says what a reader should know of a constraint, though it is no finding.
 func (r *Report) Remarks(c *Check) (remarks []string) {
+	if r.Injected {
+		remarks = append(remarks, "read from the newest pod, as the template has no constraint")
+	}
 	if c.siblings && !c.broken() {
 		remarks = append(remarks, "spread as one pool with "+c.owners.siblings.describe(r.Workload)+
 			"; siblings of one replica are taken to mean that, as --ignore would declare")

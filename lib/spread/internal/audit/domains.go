@@ -102,6 +102,11 @@ func (c *Check) passing() (domains []string) {
 	return domains
 }
 
+// awaitsNodes reports whether a finding is about domains that are closed for the time being.
+func (c *Check) awaitsNodes() bool {
+	return c.passing() != nil && c.found(BlockedDomain, LeftOut, SingleDomain)
+}
+
 func (c *Check) closedForGood(domain string) bool { return !c.Closed[domain].Passing }
 
 // describeClosed names domains with the reason why they take no pod.

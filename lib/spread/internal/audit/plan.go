@@ -56,8 +56,9 @@ func (r *Report) plan(i int) []Step {
 	if c.found(BlockedDomain) {
 		steps = r.uncordon(c)
 	}
-	if passing := c.passing(); steps == nil && passing != nil && c.found(BlockedDomain, LeftOut, SingleDomain) {
-		steps = append(steps, wait("wait for the nodes of "+table.Some(passing)+" or their successors; then audit again"))
+	if steps == nil && c.awaitsNodes() {
+		domains := table.Some(c.passing())
+		steps = append(steps, wait("wait for the nodes of "+domains+" or their successors; then audit again"))
 	}
 	for _, f := range c.Findings {
 		if f.Withheld != "" {
@@ -71,6 +72,7 @@ func (r *Report) plan(i int) []Step {
 	}
 	switch {
 	case !c.broken() || c.accepted && !c.siblings:
+	case c.awaitsNodes(): // pods that are moved now would have to move again when the nodes are back
 	case r.progress.unfinished():
 		steps = append(steps, wait("delete nothing until all pods are current and Ready; then audit again"))
 	case r.Inferred:
@@ -99,7 +101,7 @@ func (r *Report) plan(i int) []Step {
 // earlier returns the rebalancing steps of the broken constraints before i.
 func (r *Report) earlier(i int) (steps []Step) {
 	for n, c := range r.Checks[:i] {
-		if c.broken() && (!c.accepted || c.siblings) {
+		if c.broken() && (!c.accepted || c.siblings) && !c.awaitsNodes() {
 			steps = append(steps, r.rebalance(n)...)
 		}
 	}

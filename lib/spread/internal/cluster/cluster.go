@@ -65,7 +65,7 @@ type Pod struct {
 	namespace, nodeName string
 	controller          reference
 	created             time.Time
-	spec                *PodSpec                  // kept only if the owner may be a custom resource, whose template is unknown
+	spec                *PodSpec                  // kept only if the owner may be a custom resource
 	constraints         unique.Handle[string]     // as JSON; kept only if the template may have none
 	antiAffinity        *[]corev1.PodAffinityTerm // shared between pods
 }

@@ -194,7 +194,8 @@ func (s *search) binds() (moves []move) {
 	}
 	try := func(n int) {
 		s.work++
-		if s.in.accepts(n) && (home == cluster.Unbound || s.in.nodes[n].Labels[s.Pin] == s.in.nodes[home].Labels[s.Pin]) {
+		allowed := home == cluster.Unbound || s.in.nodes[n].Labels[s.Pin] == s.in.nodes[home].Labels[s.Pin]
+		if allowed && s.in.accepts(n) {
 			moves = append(moves, move{true, n})
 		}
 	}

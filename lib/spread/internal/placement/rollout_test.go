@@ -20,7 +20,8 @@ func randomCluster(t *testing.T, random *rand.Rand) *cluster.Cluster {
 	const selector = `"labelSelector":{"matchLabels":{"app":"app"}}`
 	apart := func() string {
 		term := `{"topologyKey":"` + pick("host", "host", "zone") + `",` + selector + `}`
-		return `"affinity":{"podAntiAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":[` + pick("", term) + `]}}`
+		return `"affinity":{"podAntiAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":[` +
+			pick("", term) + `]}}`
 	}
 	var text strings.Builder
 	nodes, replicas, affinity := 2+random.IntN(4), 1+random.IntN(3), apart()

@@ -50,6 +50,7 @@ test_other_output_is_skipped() {
 	run '{ klog E "could not get resource list for metrics.k8s.io/v1beta1: down"; cat in.json; } | same'
 	run '{ echo "Script started on 2025-01-01"; echo "[me@box ~]$ kubectl get -o json"; jq -C . in.json; echo "me@box:~$ exit"; } | sed "s/$/\r/" | same'
 	run '{ seq -f "Welcome %g" 7; cat in.yaml; } | same'
+	run '{ echo "nohup: ignoring input"; cat in.json; } | same'
 }
 
 test_joined_files() {

@@ -66,6 +66,7 @@ func reportCluster(out *bufio.Writer, c *cluster.Cluster, o Options, log *loggin
 
 // describeUnconstrained counts the workloads that have no constraint, and names those with all their pods in one zone.
 func describeUnconstrained(c *cluster.Cluster, o Options) []string {
+	const namesPerLine = 5
 	count, byZone := 0, map[string][]string{}
 	for _, w := range c.Workloads {
 		if w.Template == nil || len(w.Spec.Constraints) > 0 || w.Replicas == 0 ||
@@ -76,8 +77,7 @@ func describeUnconstrained(c *cluster.Cluster, o Options) []string {
 		var zones []string
 		for _, p := range w.Pods {
 			if p.Node != cluster.Unbound {
-				node := c.Nodes[p.Node].Labels
-				zones = append(zones, cmp.Or(node[corev1.LabelTopologyZone], node[corev1.LabelFailureDomainBetaZone]))
+				zones = append(zones, zoneOf(c.Nodes[p.Node]))
 			}
 		}
 		if pods := len(zones); pods > 1 && len(slices.Compact(zones)) == 1 && zones[0] != "" {
@@ -89,9 +89,18 @@ func describeUnconstrained(c *cluster.Cluster, o Options) []string {
 	}
 	lines := []string{table.Count(count, "workload") + " without a spread constraint"}
 	for _, zone := range slices.Sorted(maps.Keys(byZone)) {
-		lines = append(lines, fmt.Sprintf("  all pods in %s: %s", zone, strings.Join(byZone[zone], ", ")))
+		if !slices.ContainsFunc(c.Nodes, func(n *corev1.Node) bool { return zoneOf(n) != zone && zoneOf(n) != "" }) {
+			return append(lines, fmt.Sprintf("  all pods in %s, the only zone: %s", zone, table.Some(byZone[zone])))
+		}
+		for names := range slices.Chunk(byZone[zone], namesPerLine) {
+			lines = append(lines, fmt.Sprintf("  all pods in %s: %s", zone, strings.Join(names, ", ")))
+		}
 	}
 	return lines
+}
+
+func zoneOf(node *corev1.Node) string {
+	return cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])
 }
 
 // choose returns the workloads to audit. It warns of what it leaves out, which could be mistaken for clean.

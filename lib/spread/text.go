@@ -52,10 +52,10 @@ func printReports(out *bufio.Writer, reports []*audit.Report, plan bool) error {
 	var text strings.Builder
 	shared := bufio.NewWriter(&text)
 	for _, r := range reports {
-		if r.Severity() == audit.Risk && (r.Fixed == nil || r.Patchable()) {
+		if r.Severity() == audit.Risk {
 			text.Reset()
 			printShared(shared, r, plan)
-			printNotes(shared, r, plan)
+			printNotes(shared, r, sharedNotes(r), plan)
 			_ = shared.Flush() // a Builder does not fail
 			if i, ok := position[text.String()]; ok {
 				groups[i] = append(groups[i], r)
@@ -84,14 +84,26 @@ func printGroup(out *bufio.Writer, group []*audit.Report, plan bool) {
 	say(out, "RISK %d workloads alike", len(group))
 	printShared(out, group[0], plan)
 	for _, r := range group {
-		if r.Patchable() {
+		switch {
+		case r.Patchable():
 			say(out, "  fix: %s", r.PatchCommand())
-		} else {
+		case r.Fixed != nil:
+			say(out, "  fix: for %s/%s, in %s, set topologySpreadConstraints: %s", r.Namespace, r, r.Source(), r.Fixed)
+		default:
 			say(out, "  in %s/%s", r.Namespace, r)
 		}
 	}
-	printNotes(out, group[0], plan)
+	printNotes(out, group[0], sharedNotes(group[0]), plan)
 	say(out, "")
+}
+
+// sharedNotes returns a workload's notes without the name of its manager, which differs between workloads.
+func sharedNotes(r *audit.Report) []string {
+	notes := slices.Clone(r.Notes)
+	if i := slices.Index(notes, r.ManagerNote()); i >= 0 {
+		notes[i] = "a tool such as Helm manages each of these and may undo a patch; make the same change there"
+	}
+	return notes
 }
 
 // printShared prints the findings without the selectors and tables, which differ between workloads.
@@ -137,17 +149,17 @@ func printWorkload(out *bufio.Writer, r *audit.Report, plan bool) error {
 			say(out, "    %s", strings.TrimSuffix(line, "\n"))
 		}
 	}
-	printNotes(out, r, plan)
+	printNotes(out, r, r.Notes, plan)
 	say(out, "")
 	return nil
 }
 
 // printNotes prints what stands beside a workload's advice.
-func printNotes(out *bufio.Writer, r *audit.Report, plan bool) {
+func printNotes(out *bufio.Writer, r *audit.Report, notes []string, plan bool) {
 	if r.Withheld != "" {
 		say(out, "  no fix now: %s", r.Withheld)
 	}
-	for _, note := range r.Notes {
+	for _, note := range notes {
 		say(out, "  note: %s", note)
 	}
 	advised := r.Fixed != nil
@@ -168,6 +180,9 @@ func printFindings(out *bufio.Writer, findings []audit.Finding) {
 func printPlan(out *bufio.Writer, steps []audit.Step) {
 	label := "plan"
 	for _, s := range steps {
+		if s.Withholds { // the reason stands under the workload
+			continue
+		}
 		say(out, "    %s: %s", label, s.Message)
 		if s.Action == "roll" { // its command is printed as the fix
 			label = "without the fix"

@@ -165,10 +165,30 @@ test_full_surge() {
 
 test_pending_for_cpu() {
 	namespace cpu
-	deployment web 3 '{app: "web"}' 'spread({app: "web"}) + {containers: [{name: "app", image: "x", resources: {requests: {cpu: 5}}}]}'
+	deployment web 3 '{app: "web"}' 'spread({app: "web"}) + cpu(5)'
 	scale web 4
 	run 'stalled; audit; withheld'
 	run 'add_hash web; stalled'
+}
+
+test_a_full_node_does_not_hide_the_cause() {
+	namespace full-node
+	extra_node b2 zone-b
+	deployment hog 1 '{app: "hog"}' '{nodeSelector: {"kubernetes.io/hostname": "b2"}} + cpu(8)'
+	taint a1 gpu
+	deployment web 2 '{app: "web"}' 'spread({app: "web"}) + cpu(1) | hashed'
+	scale web 4
+	run 'stalled; audit'
+	run 'fix web; layout web; audit'
+}
+
+test_withheld_where_a_zone_would_empty() {
+	namespace emptied
+	deployment web 3 '{app: "web"}' 'spread({app: "web"})'
+	taint a1 gpu
+	run 'layout web; withheld'
+	constraint web '{"op": "add", "path": "@/nodeTaintsPolicy", "value": "Honor"}'
+	run 'add_hash web; settle web; layout web'
 }
 
 test_stateful_set() {

@@ -18,6 +18,7 @@ deployment() {
 		def hashed: .topologySpreadConstraints[0].matchLabelKeys = ["pod-template-hash"];
 		def apart(l): {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
 			[{topologyKey: "kubernetes.io/hostname", labelSelector: {matchLabels: l}}]}}};
+		def cpu(n): {containers: [{name: "app", image: "example.invalid/app", resources: {requests: {cpu: n}}}]};
 		def pin(z): {nodeSelector: {($key): z}};
 		def prefer(z): {affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution:
 			[{weight: 100, preference: {matchExpressions: [{key: $key, operator: "In", values: [z]}]}}]}}};

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
@@ -27,6 +28,7 @@ const (
 	Unfinished    Kind = "unfinished"
 	SingleDomain  Kind = "single-domain"
 	LeftOut       Kind = "left-out"
+	Uncounted     Kind = "uncounted"
 )
 
 // Severity says whether a finding already does harm (a fault), or only could (a risk).
@@ -82,6 +84,7 @@ type Report struct {
 	rolled   []*placement.Rule // the rules after the fix
 	outcome  placement.Outcome // of the fix's rollout
 	progress progress
+	outage   outage
 }
 
 // Severity is the worst of the workload's findings, or "".
@@ -172,6 +175,9 @@ func (a *Auditor) Audit(w *cluster.Workload, pooling bool) *Report {
 	for _, c := range r.Checks {
 		r.diagnose(c)
 	}
+	if r.Severity() != "" {
+		r.outage = r.findOutage()
+	}
 	r.buildPatch()
 	return r
 }
@@ -191,7 +197,7 @@ func (r *Report) count(rule *placement.Rule, pooling bool) *Check {
 			c.Outside++
 		}
 	}
-	c.siblings = !pooling && c.Self && r.alone(c) && c.owners.singles
+	c.siblings = !pooling && c.Self && r.alone(c) && c.owners.singles && c.owners.siblings.besides(r.Workload) > 0
 	c.accepted = c.siblings || pooling && c.owners.hasStrangers(r.Workload)
 	if c.accepted {
 		judged = c.Counts
@@ -200,10 +206,10 @@ func (r *Report) count(rule *placement.Rule, pooling bool) *Check {
 	return c
 }
 
-// alone reports whether the workload has one replica and shares its constraint with others.
+// alone reports whether the workload has one replica, and its constraint counts other workloads.
 // A selector of its own would then spread nothing.
 func (r *Report) alone(c *Check) bool {
-	return r.Replicas == 1 && c.owners.siblings.besides(r.Workload) > 0
+	return r.Replicas == 1 && c.owners.hasStrangers(r.Workload)
 }
 
 // Remarks says what a reader should know of a constraint, though it is no finding.
@@ -213,18 +219,25 @@ func (r *Report) Remarks(c *Check) (remarks []string) {
 	}
 	if c.siblings && !c.broken() {
 		remarks = append(remarks, "spread as one pool with "+c.owners.siblings.describe(r.Workload)+
-			"; siblings of one replica are taken to mean that, as --ignore would declare")
+			"; each has one replica, so that is taken to be meant, as with --ignore")
 	}
-	if out := c.leftOut(); len(out) > 0 && !c.found(LeftOut, BlockedDomain, SingleDomain) {
-		remarks = append(remarks, "no new pod can go to "+c.describeClosed(out))
+	if c.TopologyKey != corev1.LabelHostname && c.LeftOut != nil && !c.found(LeftOut, BlockedDomain, SingleDomain) {
+		remarks = append(remarks, "no new pod can go to "+c.DescribeClosed(c.LeftOut))
+	}
+	if r.outage.unsaid && len(c.Findings) > 0 {
+		remarks = append(remarks, r.outage.what)
 	}
 	return remarks
 }
 
 func (a *Auditor) domain(node int, rule *placement.Rule) (string, bool) {
+	return a.label(node, rule.TopologyKey)
+}
+
+func (a *Auditor) label(node int, key string) (string, bool) {
 	if node == cluster.Unbound {
 		return "", false
 	}
-	domain, ok := a.cluster.Nodes[node].Labels[rule.TopologyKey]
-	return domain, ok
+	value, ok := a.cluster.Nodes[node].Labels[key]
+	return value, ok
 }

@@ -21,16 +21,18 @@ func (r *Report) diagnose(c *Check) {
 		c.Findings = append(c.Findings, f)
 	}
 	p, dead := r.progress, r.deadSelector(c)
-	harms := uneven || p.stuck && !p.unexplained && c.Hard() // the constraint has a part in what is wrong now
+	besides := p.unexplained || p.barred               // pods are stuck, whatever the constraints allow
+	harms := uneven || p.stuck && !besides && c.Hard() // the constraint has a part in what is wrong now
+	ailing := !p.stuck && !c.broken() && p.unready+p.pending+p.missing > 0
 	if c.Rejected != nil {
 		add(DeadSelector, uneven || p.stuck, dead)
 	}
-	if p.unexplained {
+	if besides {
 		add(Unfinished, true, r.unfinished(c))
 	}
 	add(BlockedDomain, harms, r.blockedDomain(c))
-	if p.stuck && !p.unexplained {
-		add(Unfinished, true, r.unfinished(c))
+	if p.stuck && !besides || ailing {
+		add(Unfinished, p.stuck, r.unfinished(c))
 	}
 	if c.Rejected == nil {
 		add(DeadSelector, harms, dead)
@@ -46,7 +48,7 @@ func (r *Report) diagnose(c *Check) {
 	if dead == "" && !c.accepted {
 		add(CrossRevision, uneven && !c.found(BlockedDomain), r.crossRevision(c))
 	}
-	if !p.stuck {
+	if !p.stuck && !ailing {
 		add(Unfinished, uneven, r.unfinished(c))
 	}
 	if c.broken() {
@@ -54,9 +56,10 @@ func (r *Report) diagnose(c *Check) {
 	}
 	if !c.found(BlockedDomain) {
 		add(SingleDomain, false, r.singleDomain(c))
+		add(Uncounted, false, r.uncounted(c))
 	}
 	if !c.found(BlockedDomain, SingleDomain) {
-		add(LeftOut, false, r.leftOut(c))
+		add(LeftOut, false, r.crowdedOut(c))
 	}
 }
 
@@ -76,7 +79,7 @@ func (r *Report) skewed(c *Check) string {
 		c.Findings[0].Message += "; " + harm
 		return ""
 	case c.Hard():
-		return "the selector is right, but " + harm + ", as a scale-down or a lost node can leave things"
+		return "the selector is right, but " + harm + "; a scale-down or a lost node can cause that"
 	}
 	return "the selector is right, but " + harm + "; ScheduleAnyway is only a preference"
 }

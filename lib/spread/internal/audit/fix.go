@@ -42,7 +42,7 @@ func (r *Report) fix(c *Check) (fixed corev1.TopologySpreadConstraint, cured []K
 			fixed.MatchLabelKeys = append(fixed.MatchLabelKeys, hash)
 		}
 	}
-	if c.found(BlockedDomain) && !c.TooFewDomains() && slices.ContainsFunc(c.holding(), c.closedForGood) {
+	if c.found(BlockedDomain) && !c.TooFewDomains() && slices.ContainsFunc(c.holding(), c.ClosedForGood) {
 		honor(&fixed)
 		cured = append(cured, BlockedDomain)
 	}

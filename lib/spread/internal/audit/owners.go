@@ -20,6 +20,8 @@ type countedOwners struct {
 	singles  bool   // none of them has more than one replica
 	foreign  shares
 	byDomain map[string]shares
+
+	mover *cluster.Pod // the sibling to delete first, once one has been chosen
 }
 
 // shares is the number of counted pods of each owner.
@@ -29,7 +31,7 @@ func (a *Auditor) ownersOf(rule *placement.Rule) *countedOwners {
 	if known := a.ownersByTally[rule.Tally]; known != nil {
 		return known
 	}
-	owners := &countedOwners{shares{}, true, shares{}, map[string]shares{}}
+	owners := &countedOwners{siblings: shares{}, singles: true, foreign: shares{}, byDomain: map[string]shares{}}
 	sameKey := func(c corev1.TopologySpreadConstraint) bool { return c.TopologyKey == rule.TopologyKey }
 	for _, p := range rule.Tally.Pods {
 		if slices.ContainsFunc(p.Owner.Spec.Constraints, sameKey) {

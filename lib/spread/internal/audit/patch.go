@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stretcher/stretcher/lib/internal/command/table"
 	"github.com/stretcher/stretcher/lib/spread/internal/cluster"
 	"github.com/stretcher/stretcher/lib/spread/internal/placement"
 )
@@ -86,40 +87,43 @@ func (r *Report) rehearse(spec *cluster.PodSpec) string {
 	case in.Rejected():
 		return "the API server would refuse the pods even with it"
 	case r.progress.unexplained:
-		return "it would start a rollout, and pods are stuck already for a reason that it does not mend"
+		return "it would start a rollout while pods are stuck for another reason"
 	case r.Strategy.Ordered && r.progress.unready > 0:
 		return "a StatefulSet's rollout would wait for the pods that are not Ready"
 	}
 	r.outcome = in.Roll(r.rollout())
-	if r.honorClosed(spec, in) {
+	honored := r.honorClosed(spec, in)
+	if honored != "" {
 		in = r.incomingAfter(*spec)
 		r.outcome = in.Roll(r.rollout())
 	}
 	if r.outcome.Stall != nil {
 		return r.describeStall(in)
 	}
-	for _, rule := range in.Rules {
-		if c := (&Check{Rule: rule}); r.leftOut(c) != "" {
-			return "its rollout would crowd the pods outside " + c.describeClosed(c.passing()) +
-				"; audit again when they are back"
-		}
+	if r.outage.what != "" {
+		return "it would start a rollout while " + r.outage.what + "; audit again when the nodes are back"
 	}
+	emptied, harmful := r.emptied()
+	if harmful {
+		return emptied
+	}
+	r.note(honored != "", "the fix also sets nodeTaintsPolicy: Honor, so as not to wait for "+honored)
+	r.note(emptied != "", emptied)
 	r.rolled = in.Rules
 	return ""
 }
 
 // honorClosed makes the hard constraints ignore the domains that are closed for good, if the rollout
-// stalled or leaves room for no further pod. It reports whether it changed any.
-func (r *Report) honorClosed(spec *cluster.PodSpec, in *placement.Incoming) (changed bool) {
+// stalled or leaves room for no further pod. It describes those domains, or returns "".
+func (r *Report) honorClosed(spec *cluster.PodSpec, in *placement.Incoming) (closed string) {
 	for i, rule := range in.Rules {
-		full := r.outcome.Stall != nil || r.Replicas >= (len(rule.Domains)-len(rule.Blocked))*int(rule.MaxSkew)
-		if full && rule.Hard() && !rule.TooFewDomains() &&
-			slices.ContainsFunc(rule.Blocked, (&Check{Rule: rule}).closedForGood) {
+		full := r.outcome.Stall != nil || r.Replicas >= rule.Open()*int(rule.MaxSkew)
+		if full && rule.Hard() && !rule.TooFewDomains() && slices.ContainsFunc(rule.Blocked, rule.ClosedForGood) {
 			honor(&spec.Constraints[i])
-			changed = true
+			closed = rule.DescribeClosed(rule.Blocked)
 		}
 	}
-	return changed
+	return closed
 }
 
 func (r *Report) describeStall(in *placement.Incoming) string {
@@ -129,43 +133,51 @@ func (r *Report) describeStall(in *placement.Incoming) string {
 		which = "the surge pod"
 	}
 	message := fmt.Sprintf("its rollout can stall with no node for %s, as %s", which, stall.Obstacle)
-	for _, rule := range in.Rules {
-		if c := (&Check{Rule: rule}); rule.Hard() && c.passing() != nil {
-			return message + "; audit again when pods can go to " + c.describeClosed(c.passing())
-		}
+	yielding := r.rollout()
+	yielding.Unavailable = 1
+	switch {
+	case r.outage.what != "":
+		return message + "; " + r.outage.what + ", so audit again when they are back"
+	case in.AwayNodes() != nil:
+		return message + "; audit again when these nodes are back in service: " + table.Some(in.AwayNodes())
+	case r.Strategy.Unavailable > 0 || in.Roll(yielding).Stall != nil:
+		return message
+	case r.Replicas == 1:
+		return message + "; with maxUnavailable 1 it would end, but each rollout would take the only pod down"
 	}
-	if yielding := r.rollout(); yielding.Unavailable == 0 {
-		yielding.Unavailable = 1
-		if in.Roll(yielding).Stall == nil {
-			message += "; with maxUnavailable 1 it would end, so set that and audit again"
-		}
+	return message + "; with maxUnavailable 1 it would end, so set that and audit again"
+}
+
+func (r *Report) note(applies bool, text string) {
+	if applies {
+		r.Notes = append(r.Notes, text)
 	}
-	return message
+}
+
+// ManagerNote is the note for an object that a tool manages.
+func (r *Report) ManagerNote() string {
+	return r.Manager + " manages this object and may undo a patch; make the same change there"
 }
 
 // addNotes says what the fix runs into.
 func (r *Report) addNotes(spec cluster.PodSpec) {
-	note := func(applies bool, text string) {
-		if applies {
-			r.Notes = append(r.Notes, text)
-		}
-	}
-	note(r.Manager != "" && r.Patchable(),
-		r.Manager+" manages this object and may undo a patch; make the same change there")
-	note(r.Strategy.Recreate, "its strategy is Recreate, so the fix stops all its pods before it starts new ones")
-	note(r.Held != "", "the fix reaches only the pods that are replaced, and "+r.Held)
-	note(r.Injected, "the fix reaches only new pods, so restart the workload afterwards")
-	note(r.progress.unready > 0, "some pods are not Ready; if new ones do not become Ready either, the rollout stops")
-	note(r.outcome.Sampled, "the rollout can go too many ways to try them all; it ended in each one tried")
+	r.note(r.Manager != "" && r.Patchable(), r.ManagerNote())
+	r.note(r.Strategy.Recreate, "its strategy is Recreate, so the fix stops all its pods before it starts new ones")
+	r.note(r.Held != "", "the fix reaches only the pods that are replaced, and "+r.Held)
+	r.note(r.Injected, "the fix reaches only new pods, so restart the workload afterwards")
+	r.note(r.progress.unready > 0, "some pods are not Ready; if new ones do not become Ready either, the rollout stops")
+	r.note(r.Replicas == 1 && slices.ContainsFunc(r.Checks, func(c *Check) bool { return c.found(DeadSelector) }),
+		"with one replica this spreads nothing; to keep it apart from other workloads, select a label that they share")
+	r.note(r.outcome.Sampled, "the rollout can go too many ways to try them all; it ended in each one tried")
 	if command := r.awaited(); command != "" {
-		note(true, "a StatefulSet waits for its Pending pods, so then run: "+command)
+		r.note(true, "a StatefulSet waits for its Pending pods, so then run: "+command)
 	}
 	if r.Volumes {
-		note(true, r.volumeWarning(spec))
+		r.note(true, r.volumeWarning(spec))
 	}
 	for i, rule := range r.rolled {
 		if skew := r.outcome.Skew[i]; skew > int(rule.MaxSkew) {
-			note(true, fmt.Sprintf("the rollout can end at skew %d by %s, so audit again", skew, rule.TopologyKey))
+			r.note(true, fmt.Sprintf("the rollout can end at skew %d by %s, so audit again", skew, rule.TopologyKey))
 		}
 	}
 }

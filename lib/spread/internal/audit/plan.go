@@ -17,6 +17,8 @@ type Step struct {
 	Commands []string `json:"commands,omitempty"`
 
 	NotSimulated []string `json:"not_simulated,omitempty"`
+
+	Withholds bool `json:"-"` // it repeats why the fix is withheld
 }
 
 // trap returns a step that warns against a repair.
@@ -56,13 +58,12 @@ func (r *Report) plan(i int) []Step {
 	if c.found(BlockedDomain) {
 		steps = r.uncordon(c)
 	}
-	if steps == nil && c.awaitsNodes() {
-		domains := table.Some(c.passing())
-		steps = append(steps, wait("wait for the nodes of "+domains+" or their successors; then audit again"))
+	if steps == nil && r.outage.what != "" && (c.broken() || c.found(BlockedDomain, LeftOut, SingleDomain)) {
+		steps = append(steps, wait("wait for "+r.outage.places+" to be back or replaced; then audit again"))
 	}
 	for _, f := range c.Findings {
 		if f.Withheld != "" {
-			steps = append(steps, trap("do not change the constraint now: the fix is withheld"))
+			steps = append(steps, Step{Action: "trap", Message: "no fix now: " + f.Withheld, Withholds: true})
 			break
 		}
 		if f.Patch != nil {
@@ -71,8 +72,7 @@ func (r *Report) plan(i int) []Step {
 		}
 	}
 	switch {
-	case !c.broken() || c.accepted && !c.siblings:
-	case c.awaitsNodes(): // pods that are moved now would have to move again when the nodes are back
+	case !c.broken() || c.accepted && !c.siblings || r.outage.what != "":
 	case r.progress.unfinished():
 		steps = append(steps, wait("delete nothing until all pods are current and Ready; then audit again"))
 	case r.Inferred:
@@ -101,7 +101,7 @@ func (r *Report) plan(i int) []Step {
 // earlier returns the rebalancing steps of the broken constraints before i.
 func (r *Report) earlier(i int) (steps []Step) {
 	for n, c := range r.Checks[:i] {
-		if c.broken() && (!c.accepted || c.siblings) && !c.awaitsNodes() {
+		if c.broken() && (!c.accepted || c.siblings) {
 			steps = append(steps, r.rebalance(n)...)
 		}
 	}
@@ -169,6 +169,8 @@ func (r *Report) roll(i int) Step {
 		step.Message += "the right pods are then counted, but persistent volumes can keep a pod where it is, or Pending"
 	case skew > int(rule.MaxSkew):
 		step.Message += fmt.Sprintf("the rollout places every pod, but can end at skew %d, so audit again", skew)
+	case len(rule.Domains) == 1:
+		step.Message += "the rollout places every pod, all in " + rule.Domains[0]
 	default:
 		step.Message += "the rollout places every pod, and ends within maxSkew over " + table.Some(rule.Domains)
 	}

@@ -18,6 +18,7 @@ type progress struct {
 
 	stuck       bool   // a pod cannot be created or scheduled now
 	unexplained bool   // the simulated rules do not account for that
+	barred      bool   // anti-affinity accounts for it alone
 	complaint   string // what the scheduler said of a pod
 }
 
@@ -39,11 +40,17 @@ func (r *Report) readProgress() progress {
 	}
 	p.stuck = p.stuck || p.pending+p.missing > 0 && r.incoming.Stuck() || p.outdated > 0 && r.incoming.Rejected()
 	p.unexplained = p.stuck && !r.incoming.Rejected() && (r.Refused || !r.incoming.Stuck() || beyondRules(p.complaint))
+	p.barred = p.stuck && !r.incoming.Rejected() && r.incoming.Barred()
 	return p
 }
 
-// beyondRules reports whether the scheduler names a cause that is not simulated.
+// beyondRules reports whether the scheduler names only causes that are not simulated. It tests a node's
+// room and volumes first, so a node that it rejects for a simulated rule would do without that rule.
 func beyondRules(complaint string) bool {
+	complaint, _, _ = strings.Cut(complaint, " preemption: ")
+	if strings.Contains(complaint, "topology spread") || strings.Contains(complaint, "anti-affinity") {
+		return false
+	}
 	causes := []string{"insufficient", "too many pods", "volume", "free ports", "pod affinity rules"}
 	return slices.ContainsFunc(causes, func(cause string) bool {
 		return strings.Contains(strings.ToLower(complaint), cause)
@@ -77,6 +84,8 @@ func (r *Report) unfinished(c *Check) string {
 	message += r.unreadyDomains(c)
 	switch {
 	case !p.stuck:
+	case r.Refused && r.Refusal != "":
+		message += `; new pods are refused: "` + r.Refusal + `"`
 	case r.Refused || r.incoming.Rejected():
 		message += "; new pods are refused"
 	case !p.unexplained:
@@ -112,5 +121,5 @@ func (r *Report) unreadyDomains(c *Check) string {
 	case c.TopologyKey == corev1.LabelHostname || slices.ContainsFunc(domains, open):
 		return "; no pod is Ready in " + table.Some(domains)
 	}
-	return "; no pod is Ready in " + c.describeClosed(domains)
+	return "; no pod is Ready in " + c.DescribeClosed(domains)
 }

@@ -23,6 +23,7 @@ type Builder struct {
 	replicaSets    map[ID]replicaSet // those that have a controller
 	labelSets      map[string]labels.Set
 	antiAffinities map[string]*[]corev1.PodAffinityTerm
+	terminating    map[string]bool // the namespaces that have such pods
 }
 
 type replicaSet struct {
@@ -40,6 +41,7 @@ func NewBuilder() *Builder {
 		replicaSets:    map[ID]replicaSet{},
 		labelSets:      map[string]labels.Set{},
 		antiAffinities: map[string]*[]corev1.PodAffinityTerm{},
+		terminating:    map[string]bool{},
 	}
 }
 
@@ -66,6 +68,9 @@ func (b *Builder) Add(o *Object) error {
 		}
 	case o.Kind == "Pod":
 		b.pods[id] = newPod(id, o, set)
+		if o.Metadata.Deleted != nil {
+			b.terminating[id.Namespace] = true
+		}
 		return b.keepRules(b.pods[id], o)
 	case o.Kind == ReplicaSet && owner.Controller:
 		revision, _ := strconv.Atoi(o.Metadata.Annotations.Revision)
@@ -92,14 +97,14 @@ func (o *Object) taints() []corev1.Taint {
 	return taints
 }
 
-// keepRules keeps a live pod's anti-affinity, and its constraints unless its template is known to have some.
+// keepRules keeps a live pod's anti-affinity, and its other rules unless its template is known to have constraints.
 func (b *Builder) keepRules(p *Pod, o *Object) error {
 	if p == nil {
 		return nil
 	}
 	if p.Constrained {
 		if w := b.workloads[b.ownerOf(p)]; w == nil || len(w.Spec.Constraints) == 0 {
-			p.constraints = unique.Make(string(o.Spec.Constraints))
+			p.rules = unique.Make(o.rules())
 		}
 	}
 	text := o.Spec.Affinity.Anti.Required
@@ -121,7 +126,7 @@ func newPod(id ID, o *Object, set labels.Set) *Pod {
 	scheduled, pending := o.condition("PodScheduled"), o.Spec.NodeName == ""
 	return &Pod{
 		Name: id.Name, Labels: set, Pending: pending, Ready: o.condition("Ready").Status == "True",
-		Unschedulable: pending && scheduled.Reason == corev1.PodReasonUnschedulable,
+		Unschedulable: pending && scheduled.Reason != "",
 		Complaint:     scheduled.Message, Constrained: o.constrained(),
 		namespace: id.Namespace, nodeName: o.Spec.NodeName, controller: o.controller(),
 		created: o.Metadata.Created, spec: o.podSpec,
@@ -130,10 +135,11 @@ func newPod(id ID, o *Object, set labels.Set) *Pod {
 
 func newWorkload(id ID, o *Object, set labels.Set) *Workload {
 	spec := &o.Spec
-	failure := o.condition("ReplicaFailure").Status
+	failure := o.condition("ReplicaFailure")
 	w := &Workload{
 		ID: id, Template: spec.Template.Metadata.Labels, Selector: spec.Selector.MatchLabels, Spec: spec.Template.Spec,
-		Replicas: 1, Revision: o.Status.UpdateRevision, Manager: manager(o, set), Refused: failure == "True",
+		Replicas: 1, Revision: o.Status.UpdateRevision, Manager: manager(o, set),
+		Refused: failure.Status == "True", Refusal: failure.Message,
 		Paused: spec.Paused, Volumes: len(spec.Claims) > 0 || spec.Template.Spec.claimsVolumes(),
 		Operated: len(o.Metadata.Owners) > 0,
 	}
@@ -220,6 +226,7 @@ func (b *Builder) Cluster() *Cluster {
 	for _, w := range b.workloads {
 		w.infer()
 		w.adoptInjected()
+		w.terminating = b.terminating[w.Namespace]
 	}
 	c.Workloads = slices.SortedFunc(maps.Values(b.workloads), func(a, b *Workload) int {
 		return compareIDs(a.ID, b.ID)

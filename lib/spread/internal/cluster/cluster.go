@@ -58,7 +58,7 @@ type Pod struct {
 	Node          int  // an index of Nodes, or Unbound
 	Pending       bool // it has not been given a node
 	Ready         bool
-	Unschedulable bool   // the scheduler has tried and failed
+	Unschedulable bool   // the scheduler has tried and failed, or may not try yet
 	Complaint     string // what the scheduler then said
 	Constrained   bool
 
@@ -66,7 +66,7 @@ type Pod struct {
 	controller          reference
 	created             time.Time
 	spec                *PodSpec                  // kept only if the owner may be a custom resource
-	constraints         unique.Handle[string]     // as JSON; kept only if the template may have none
+	rules               unique.Handle[rules]      // kept only if the template may have no constraint
 	antiAffinity        *[]corev1.PodAffinityTerm // shared between pods
 }
 
@@ -93,6 +93,9 @@ type Workload struct {
 	Paused   bool   // its pods may be made from an earlier template
 	Volumes  bool   // its pods claim persistent volumes
 	Refused  bool   // its controller reports that it cannot create pods
+	Refusal  string // what it says of that
+
+	terminating bool // its namespace has terminating pods
 }
 
 // String is the name that kubectl takes.

@@ -34,7 +34,10 @@ type Object struct {
 		Constraints   json.RawMessage `json:"topologySpreadConstraints"` // parsed only if the template has none
 		Unschedulable bool            `json:"unschedulable"`
 		Taints        []corev1.Taint  `json:"taints"`
+		NodeSelector  json.RawMessage `json:"nodeSelector"`
+		Tolerations   json.RawMessage `json:"tolerations"`
 		Affinity      struct {
+			Node json.RawMessage `json:"nodeAffinity"`
 			Anti struct {
 				Required json.RawMessage `json:"requiredDuringSchedulingIgnoredDuringExecution"`
 			} `json:"podAntiAffinity"`

@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"unique"
 
@@ -45,20 +47,46 @@ func (w *Workload) infer() {
 	unmerge(w.Spec.Constraints)
 }
 
+// rules is what a webhook may have added to a pod's spec, each as JSON.
+type rules struct{ constraints, nodeSelector, nodeAffinity, tolerations string }
+
+func (o *Object) rules() rules {
+	s := &o.Spec
+	return rules{string(s.Constraints), string(s.NodeSelector), string(s.Affinity.Node), string(s.Tolerations)}
+}
+
 // adoptInjected gives a template without constraints those of its newest pod, which a webhook must have added.
+// It takes the pod's other rules too, since the webhook may have changed those as well.
 func (w *Workload) adoptInjected() {
 	if w.Template == nil || len(w.Spec.Constraints) > 0 || len(w.Pods) == 0 {
 		return
 	}
 	p := w.newest()
-	if !w.IsCurrent(p) || p.constraints == (unique.Handle[string]{}) {
+	if !w.IsCurrent(p) || p.rules == (unique.Handle[rules]{}) {
 		return
 	}
-	var constraints []corev1.TopologySpreadConstraint
-	if json.Unmarshal([]byte(p.constraints.Value()), &constraints) == nil {
-		unmerge(constraints)
-		w.Injected, w.Spec.Constraints = true, constraints
+	spec, affinity, added := w.Spec, *cmp.Or(w.Spec.Affinity, new(corev1.Affinity)), p.rules.Value()
+	err := errors.Join(replace(&spec.Constraints, added.constraints), replace(&spec.NodeSelector, added.nodeSelector),
+		replace(&affinity.NodeAffinity, added.nodeAffinity), replace(&spec.Tolerations, added.tolerations))
+	if err != nil {
+		return
 	}
+	if p.antiAffinity != nil {
+		affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: *p.antiAffinity,
+		}
+	}
+	unmerge(spec.Constraints)
+	w.Injected, w.Spec, w.Spec.Affinity = true, spec, &affinity
+}
+
+// replace sets a field from JSON, if there is any.
+func replace[T any](field *T, text string) error {
+	if text == "" {
+		return nil
+	}
+	*field = *new(T)
+	return json.Unmarshal([]byte(text), field)
 }
 
 // unmerge undoes the API server's merge of matchLabelKeys into the selectors of a pod.

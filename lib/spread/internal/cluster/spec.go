@@ -72,6 +72,7 @@ func (w *Workload) NotSimulated() []string {
 	add(s.Affinity != nil && s.Affinity.PodAffinity != nil &&
 		len(s.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0, "required pod affinity")
 	add(slices.ContainsFunc(s.AntiAffinity(), needsNamespaceLabels), "the labels of namespaces")
+	add(w.terminating && len(s.AntiAffinity()) > 0, "anti-affinity with terminating pods")
 	add(s.usesHostPorts(), "host ports")
 	add(len(s.Devices) > 0, "resource claims")
 	add(len(s.Gates) > 0, "scheduling gates")

@@ -146,7 +146,7 @@ func (s *splitter) outsideJSON(line []byte) (rest []byte, err error) {
 	// After a YAML comment or separator, a brace starts YAML's flow style.
 	flow := inYAML && s.yaml.firstKey == nil || !inYAML && s.sawYAML && !s.sawJSON
 	if !flow && jsonStart.Match(content) {
-		if err := s.yaml.endDocument(); err != nil {
+		if err := s.endYAMLBeforeJSON(); err != nil {
 			return nil, err
 		}
 		s.sawJSON, s.afterStray = true, false
@@ -166,6 +166,16 @@ func (s *splitter) outsideJSON(line []byte) (rest []byte, err error) {
 	}
 	s.afterStray = true
 	return nil, s.foreign.skip(line, s.line)
+}
+
+// endYAMLBeforeJSON ends a YAML document. One without a kind was only a message, such as "nohup: ignoring input".
+func (s *splitter) endYAMLBeforeJSON() error {
+	doc := s.yaml.doc
+	if doc.line == 0 || s.yaml.isList || bytes.Contains(doc.text, []byte("kind")) {
+		return s.yaml.endDocument()
+	}
+	s.yaml = yamlSplitter{emit: s.yaml.emit}
+	return s.foreign.skip(doc.text, doc.line)
 }
 
 func (s *splitter) addYAML(line []byte) error {

@@ -55,6 +55,35 @@ func (c *conflicts) bar(node map[string]string, keys []string, by int) {
 	}
 }
 
+// Barred reports whether anti-affinity keeps the pod off every node that could take it, whatever its constraints.
+func (in *Incoming) Barred() bool {
+	free := func(n int) bool { return !in.conflicts.forbid(in.nodes[n].Labels) }
+	return len(in.usable.nodes) > 0 && !slices.ContainsFunc(in.usable.nodes, free)
+}
+
+// ConfinedTo returns the only domain that anti-affinity with other workloads leaves to a workload's pods, or "".
+func (in *Incoming) ConfinedTo(w *cluster.Workload, topologyKey string) (only string) {
+	others := conflicts{keys: in.conflicts.keys, barred: map[domain]int{}}
+	for p, keys := range in.conflicts.with {
+		if p.Owner != w {
+			others.bar(in.nodes[p.Node].Labels, keys, 1)
+		}
+	}
+	if len(others.barred) == 0 {
+		return ""
+	}
+	for _, n := range in.usable.nodes {
+		switch node := in.nodes[n].Labels; {
+		case others.forbid(node):
+		case only != "" && only != node[topologyKey]:
+			return ""
+		default:
+			only = node[topologyKey]
+		}
+	}
+	return only
+}
+
 func (c *conflicts) forbid(node map[string]string) bool {
 	return slices.ContainsFunc(c.keys, func(key string) bool {
 		value, ok := node[key]

@@ -21,19 +21,22 @@ type usableNodes struct {
 	nodes []int   // those that can take the pod
 	sites []int   // of them, one for each combination of domains
 
+	away []string // the nodes that are closed to the pod for the time being
+	down []string // the nodes that can take it, though it would not start there
+
 	classes  map[string]*classes
 	outcomes map[string]Outcome
 }
 
 // View says which nodes and domains are eligible for one constraint.
 type View struct {
-	Domains []string           // the eligible ones, sorted
-	Blocked []string           // those of them in which no node can take the pod
-	LeftOut []string           // the domains, eligible or not, that only taints keep the pod out of
-	Closed  map[string]Closure // why, for both lists
-	Missing []string           // the topology keys that this constraint needs, and that no node of the pod's choice has
+	Domains []string // the eligible ones, sorted
+	Blocked []string // those of them in which no node can take the pod
+	LeftOut []string // the domains, eligible or not, that only taints keep the pod out of
+	Missing []string // the topology keys that this constraint needs, and that no node of the pod's choice has
 
-	eligible []bool // by node
+	eligible []bool             // by node
+	closed   map[string]closure // why, for Blocked and LeftOut
 }
 
 // Has reports whether a domain is eligible.
@@ -47,6 +50,12 @@ func (v *View) IsBlocked(domain string) bool {
 	_, found := slices.BinarySearch(v.Blocked, domain)
 	return found
 }
+
+// IsOpen reports whether a domain can take the pod.
+func (v *View) IsOpen(domain string) bool { return v.Has(domain) && !v.IsBlocked(domain) }
+
+// Open is the number of domains that can take the pod.
+func (v *View) Open() int { return len(v.Domains) - len(v.Blocked) }
 
 func cordonTaint() corev1.Taint {
 	return corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
@@ -86,11 +95,11 @@ func findUsableNodes(nodes []*corev1.Node, spec cluster.PodSpec) *usableNodes {
 	tainted := make([]map[string]bool, len(open))          // by domain: has it a node that only taints close?
 	for i := range open {
 		open[i], tainted[i] = map[string]bool{}, map[string]bool{}
-		t.views = append(t.views, &View{eligible: make([]bool, len(nodes)), Closed: map[string]Closure{}})
+		t.views = append(t.views, &View{eligible: make([]bool, len(nodes)), closed: map[string]closure{}})
 	}
 	affinity := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity)
 	seen, present := map[string]bool{}, map[string]bool{}
-	anyWanted := false
+	anyWanted, lasting := false, lastingTaints(nodes)
 	for n, node := range nodes {
 		// hasKeys reports whether the node has the topology keys of all hard constraints, or of all soft ones.
 		hasKeys := func(hard bool) bool {
@@ -100,7 +109,12 @@ func findUsableNodes(nodes []*corev1.Node, spec cluster.PodSpec) *usableNodes {
 		}
 		wanted, _ := affinity.Match(node) // a malformed term matches no node
 		tolerated := tolerates(spec, node.Spec.Taints...)
-		usable := wanted && tolerated && hasKeys(true) && (!node.Spec.Unschedulable || tolerates(spec, cordonTaint()))
+		suits := wanted && hasKeys(true)
+		usable := suits && tolerated && (!node.Spec.Unschedulable || tolerates(spec, cordonTaint()))
+		var closed closure
+		if suits && !usable {
+			closed = closureOf(node, spec, lasting)
+		}
 		anyWanted = anyWanted || wanted
 		var site strings.Builder
 		for i, c := range spec.Constraints {
@@ -113,15 +127,19 @@ func findUsableNodes(nodes []*corev1.Node, spec cluster.PodSpec) *usableNodes {
 			}
 			present[c.TopologyKey] = present[c.TopologyKey] || wanted && hasLabel(node, c.TopologyKey)
 			if !usable && hasKeys(IsHard(c)) {
-				suits := wanted && hasKeys(true)
 				tainted[i][domain] = tainted[i][domain] || suits
-				if known, ok := t.views[i].Closed[domain]; !ok || suits && !known.Passing {
-					t.views[i].Closed[domain] = closureOf(node, spec, !suits)
+				if suits && !t.views[i].closed[domain].temporary {
+					t.views[i].closed[domain] = closed
 				}
 			}
 		}
 		if usable {
 			t.nodes = append(t.nodes, n)
+		}
+		if closed.temporary {
+			t.away = append(t.away, node.Name)
+		} else if usable && isDown(node) {
+			t.down = append(t.down, node.Name)
 		}
 		if usable && !seen[site.String()] {
 			seen[site.String()], t.sites = true, append(t.sites, n)

@@ -105,6 +105,12 @@ func (s *Scheduler) usableNodes(spec cluster.PodSpec) *usableNodes {
 	return s.usable[key]
 }
 
+// Zones says which zones can take a pod, whatever its constraints.
+func (s *Scheduler) Zones(spec cluster.PodSpec) *View {
+	spec.Constraints = []corev1.TopologySpreadConstraint{{TopologyKey: corev1.LabelTopologyZone}}
+	return s.usableNodes(spec).views[0]
+}
+
 func (s *Scheduler) tally(view *View, namespace string, r *Rule) *Tally {
 	key := tallyKey{view, namespace, r.Selector.String()}
 	if t := s.tallies[key]; t != nil {
@@ -165,12 +171,12 @@ func (in *Incoming) Obstacle() string {
 		return "the API server refuses the pod"
 	case len(in.usable.nodes) == 0:
 		return "taints, cordons or node labels rule out every node"
-	case !slices.ContainsFunc(in.usable.nodes, func(n int) bool { return !in.conflicts.forbid(in.nodes[n].Labels) }):
+	case in.Barred():
 		return "required pod anti-affinity rules out every node"
 	case slices.ContainsFunc(in.usable.nodes, in.spreads):
 		return "required pod anti-affinity rules out every node that maxSkew allows"
 	}
-	return "maxSkew allows no node that can take it"
+	return "every node that could take the pod would exceed maxSkew"
 }
 
 // Stuck reports whether no node would be accepted.

@@ -40,7 +40,7 @@ func TestFindsTheFaultAndPlansItsRepair(t *testing.T) {
 		"pooled on purpose": {pool, true, ""},
 	} {
 		b := cluster.NewBuilder()
-		if err := dump.Read(strings.NewReader(nodes+test.workloads), cluster.Decode, b.Add); err != nil {
+		if _, err := dump.Read(strings.NewReader(nodes+test.workloads), cluster.Decode, b.Add); err != nil {
 			t.Fatal(err)
 		}
 		c := b.Cluster()

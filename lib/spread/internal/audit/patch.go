@@ -34,7 +34,8 @@ func (r *Report) buildPatch() {
 	if len(resolved) == 0 {
 		return
 	}
-	if r.Withheld = r.rehearse(&spec); r.Withheld != "" {
+	r.Withheld = r.rehearse(&spec)
+	if r.Withheld != "" {
 		for _, f := range resolved {
 			f.Withheld = r.Withheld
 		}

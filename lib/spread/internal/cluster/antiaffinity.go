@@ -37,7 +37,8 @@ func Terms(terms []corev1.PodAffinityTerm, namespace string, pod labels.Set) (re
 		merge(t.MatchLabelKeys, selection.In)
 		merge(t.MismatchLabelKeys, selection.NotIn)
 		term := &Term{Key: t.TopologyKey, selector: selector, namespaces: t.Namespaces}
-		if term.selected, err = metav1.LabelSelectorAsSelector(t.NamespaceSelector); err != nil {
+		term.selected, err = metav1.LabelSelectorAsSelector(t.NamespaceSelector)
+		if err != nil {
 			continue
 		}
 		if needsNamespaceLabels(t) {

@@ -108,7 +108,8 @@ func (b *Builder) keepRules(p *Pod, o *Object) error {
 		}
 	}
 	text := o.Spec.Affinity.Anti.Required
-	if p.antiAffinity = b.antiAffinities[string(text)]; p.antiAffinity != nil || text == nil {
+	p.antiAffinity = b.antiAffinities[string(text)]
+	if p.antiAffinity != nil || text == nil {
 		return nil
 	}
 	p.antiAffinity = new([]corev1.PodAffinityTerm)

@@ -66,7 +66,8 @@ func (f *foreign) known(line []byte, number int) (bool, error) {
 
 // skip passes over a line that may matter, and so leaves a note.
 func (f *foreign) skip(line []byte, number int) error {
-	if f.strays++; f.strays == 1 {
+	f.strays++
+	if f.strays == 1 {
 		f.firstLine = number
 	}
 	switch {

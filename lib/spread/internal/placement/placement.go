@@ -208,7 +208,8 @@ func (in *Incoming) change(pod labels.Set, keys []string, node, by int) {
 		}
 		if r.counts(pod, node) {
 			domain := in.nodes[node].Labels[r.TopologyKey]
-			if r.Counts[domain] += by; r.Counts[domain] == 0 {
+			r.Counts[domain] += by
+			if r.Counts[domain] == 0 {
 				delete(r.Counts, domain)
 			}
 			r.least = r.Minimum(r.Counts)

@@ -22,7 +22,7 @@ func load(t *testing.T, name string) *cluster.Cluster {
 		t.Fatal(err)
 	}
 	b := cluster.NewBuilder()
-	if err := dump.Read(strings.NewReader(string(text)), cluster.Decode, b.Add); err != nil {
+	if _, err := dump.Read(strings.NewReader(string(text)), cluster.Decode, b.Add); err != nil {
 		t.Fatal(err)
 	}
 	return b.Cluster()

@@ -41,7 +41,7 @@ func randomCluster(t *testing.T, random *rand.Rand) *cluster.Cluster {
 	}
 	fmt.Fprintf(&text, `{"kind":"Pod","metadata":{"name":"other"},"spec":{"nodeName":"n0",%s}}`, apart())
 	b := cluster.NewBuilder()
-	if err := dump.Read(strings.NewReader(text.String()), cluster.Decode, b.Add); err != nil {
+	if _, err := dump.Read(strings.NewReader(text.String()), cluster.Decode, b.Add); err != nil {
 		t.Fatal(err)
 	}
 	return b.Cluster()

@@ -136,7 +136,7 @@ func (c *Check) found(kinds ...Kind) bool {
 func (c *Check) skewOf(counts map[string]int) int {
 	open := len(c.Domains)
 	if !c.Hard() {
-		open -= len(c.Blocked)
+		open = c.Open()
 	}
 	if len(counts) == 0 || open == 0 {
 		return 0
@@ -197,7 +197,7 @@ func (r *Report) count(rule *placement.Rule, pooling bool) *Check {
 			c.Outside++
 		}
 	}
-	c.siblings = !pooling && c.Self && r.alone(c) && c.owners.singles && c.owners.siblings.besides(r.Workload) > 0
+	c.siblings = !pooling && c.Self && r.Replicas == 1 && c.owners.singles && c.owners.siblings.besides(r.Workload) > 0
 	c.accepted = c.siblings || pooling && c.owners.hasStrangers(r.Workload)
 	if c.accepted {
 		judged = c.Counts

@@ -35,7 +35,8 @@ func (r *Report) readProgress() progress {
 			p.outdated++
 		}
 		if pod.Unschedulable {
-			p.stuck, p.complaint = true, cmp.Or(p.complaint, pod.Complaint)
+			cause, _, _ := strings.Cut(pod.Complaint, " preemption: ") // the rest repeats the count of nodes
+			p.stuck, p.complaint = true, cmp.Or(p.complaint, cause)
 		}
 	}
 	p.stuck = p.stuck || p.pending+p.missing > 0 && r.incoming.Stuck() || p.outdated > 0 && r.incoming.Rejected()
@@ -47,7 +48,6 @@ func (r *Report) readProgress() progress {
 // beyondRules reports whether the scheduler names only causes that are not simulated. It tests a node's
 // room and volumes first, so a node that it rejects for a simulated rule would do without that rule.
 func beyondRules(complaint string) bool {
-	complaint, _, _ = strings.Cut(complaint, " preemption: ")
 	if strings.Contains(complaint, "topology spread") || strings.Contains(complaint, "anti-affinity") {
 		return false
 	}
@@ -97,8 +97,7 @@ func (r *Report) unfinished(c *Check) string {
 		message += "; the scheduler found no node"
 	}
 	if p.complaint != "" {
-		cause, _, _ := strings.Cut(p.complaint, " preemption: ") // the rest repeats the count of nodes
-		message += `; the scheduler says "` + strings.TrimSuffix(cause, ",") + `"`
+		message += `; the scheduler says "` + strings.TrimSuffix(p.complaint, ",") + `"`
 	}
 	return message
 }

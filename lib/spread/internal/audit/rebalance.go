@@ -125,7 +125,7 @@ func (r *Report) waitCommand() string {
 func (r *Report) surplusPod(c *Check, own map[string]int, moves []move) (pod *cluster.Pod, from string) {
 	pods := r.Pods
 	if c.siblings {
-		pods = r.surplusSibling(c)
+		pods = []*cluster.Pod{r.surplusSibling(c)}
 	}
 	for _, p := range pods {
 		domain, ok := r.auditor.domain(p.Node, c.Rule)
@@ -139,9 +139,9 @@ func (r *Report) surplusPod(c *Check, own map[string]int, moves []move) (pod *cl
 
 // surplusSibling picks the pod to delete from a pool of siblings: one in the fullest domain, and free to leave it
 // if any is. All of them pick the same pod, so that only one is deleted.
-func (r *Report) surplusSibling(c *Check) []*cluster.Pod {
+func (r *Report) surplusSibling(c *Check) *cluster.Pod {
 	if c.owners.mover != nil {
-		return []*cluster.Pod{c.owners.mover}
+		return c.owners.mover
 	}
 	count := func(p *cluster.Pod) int {
 		domain, _ := r.auditor.domain(p.Node, c.Rule)
@@ -154,7 +154,7 @@ func (r *Report) surplusSibling(c *Check) []*cluster.Pod {
 	pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool { return count(p) < most })
 	free := slices.IndexFunc(pods, func(p *cluster.Pod) bool { return r.auditor.canLeave(p, c.TopologyKey) })
 	c.owners.mover = pods[max(free, 0)]
-	return []*cluster.Pod{c.owners.mover}
+	return c.owners.mover
 }
 
 // canLeave reports whether a pod's replacement could be in another domain.

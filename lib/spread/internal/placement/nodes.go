@@ -36,7 +36,7 @@ type View struct {
 	Missing []string // the topology keys that this constraint needs, and that no node of the pod's choice has
 
 	eligible []bool             // by node
-	closed   map[string]closure // why, for Blocked and LeftOut
+	closed   map[string]closure // the domains with a node that only taints close, and why
 }
 
 // Has reports whether a domain is eligible.
@@ -92,9 +92,8 @@ func usableNodesKey(spec cluster.PodSpec) string {
 func findUsableNodes(nodes []*corev1.Node, spec cluster.PodSpec) *usableNodes {
 	t := &usableNodes{classes: map[string]*classes{}, outcomes: map[string]Outcome{}}
 	open := make([]map[string]bool, len(spec.Constraints)) // by domain: can it take the pod?
-	tainted := make([]map[string]bool, len(open))          // by domain: has it a node that only taints close?
 	for i := range open {
-		open[i], tainted[i] = map[string]bool{}, map[string]bool{}
+		open[i] = map[string]bool{}
 		t.views = append(t.views, &View{eligible: make([]bool, len(nodes)), closed: map[string]closure{}})
 	}
 	affinity := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity)
@@ -110,7 +109,7 @@ func findUsableNodes(nodes []*corev1.Node, spec cluster.PodSpec) *usableNodes {
 		wanted, _ := affinity.Match(node) // a malformed term matches no node
 		tolerated := tolerates(spec, node.Spec.Taints...)
 		suits := wanted && hasKeys(true)
-		usable := suits && tolerated && (!node.Spec.Unschedulable || tolerates(spec, cordonTaint()))
+		usable := suits && tolerated // a cordoned node always has the cordon's taint
 		var closed closure
 		if suits && !usable {
 			closed = closureOf(node, spec, lasting)
@@ -126,11 +125,8 @@ func findUsableNodes(nodes []*corev1.Node, spec cluster.PodSpec) *usableNodes {
 				t.views[i].eligible[n], open[i][domain] = true, open[i][domain] || usable
 			}
 			present[c.TopologyKey] = present[c.TopologyKey] || wanted && hasLabel(node, c.TopologyKey)
-			if !usable && hasKeys(IsHard(c)) {
-				tainted[i][domain] = tainted[i][domain] || suits
-				if suits && !t.views[i].closed[domain].temporary {
-					t.views[i].closed[domain] = closed
-				}
+			if suits && !usable && hasKeys(IsHard(c)) && !t.views[i].closed[domain].temporary {
+				t.views[i].closed[domain] = closed
 			}
 		}
 		if usable {
@@ -152,8 +148,8 @@ func findUsableNodes(nodes []*corev1.Node, spec cluster.PodSpec) *usableNodes {
 				v.Blocked = append(v.Blocked, domain)
 			}
 		}
-		for _, domain := range slices.Sorted(maps.Keys(tainted[i])) {
-			if tainted[i][domain] && !open[i][domain] {
+		for _, domain := range slices.Sorted(maps.Keys(v.closed)) {
+			if !open[i][domain] {
 				v.LeftOut = append(v.LeftOut, domain)
 			}
 		}

@@ -69,6 +69,12 @@ type Command[O any] struct {
 	Run func(context.Context, Process, O) int
 }
 
+// hasVerbs is implemented by the options of a command whose first argument is a verb.
+type hasVerbs interface{ Verbs() []Verb }
+
+// Verb describes one verb, for the man page and the completions.
+type Verb = manual.Verb
+
 // Main runs the command in this process and returns its exit code.
 func (c Command[O]) Main() int {
 	ctx := watchSignals()
@@ -118,7 +124,10 @@ func (c Command[O]) parse(options *O, args []string, p Process) ([]string, error
 }
 
 func (c Command[O]) help(options kong.HelpOptions, ctx *kong.Context) error {
-	if err := kong.DefaultHelpPrinter(options, ctx); err != nil {
+	options.NoAppSummary = true
+	_, _ = fmt.Fprintln(ctx.Stdout, "Usage:", c.Name, manual.Command{Model: ctx.Model}.Synopsis())
+	// A reader such as head may have left by now, which is no wrong usage.
+	if err := kong.DefaultHelpPrinter(options, ctx); err != nil && !errors.Is(err, syscall.EPIPE) {
 		return err
 	}
 	_, _ = fmt.Fprintf(ctx.Stdout, "\nExample:\n  %s\n", strings.ReplaceAll(c.Example, "\n", "\n  "))
@@ -128,6 +137,9 @@ func (c Command[O]) help(options kong.HelpOptions, ctx *kong.Context) error {
 // generate prints a man page or a completion script. It runs before parsing, so that no flag is required.
 func (c Command[O]) generate(out io.Writer, model *kong.Application, format string) error {
 	m := manual.Command{Model: model, Example: c.Example, Version: version}
+	if options, ok := any(new(O)).(hasVerbs); ok {
+		m.Verbs = options.Verbs()
+	}
 	text, ok := map[string]func() string{"man": m.Man, "bash": m.Bash, "zsh": m.Zsh}[format]
 	if !ok {
 		return errors.New("--generate takes man, bash or zsh, and no other flag")

@@ -27,7 +27,7 @@ type Options struct {
 	Reason string `env:"-" placeholder:"TEXT" help:"Why, for the log. freeze and hold need one."`
 	Until  string `env:"-" placeholder:"TIME" help:"When a freeze ends by itself: a duration, an RFC 3339 time, or a date (00:00 UTC)."`
 	To     string `env:"-" placeholder:"ID" help:"The release that a rollback goes to, or the start of its ID (default: the last good one)."`
-	Force  bool   `env:"-" help:"Roll back even past an irreversible release."`
+	Force  bool   `env:"-" help:"Roll back even past an irreversible release, or hold a host that has never reported."`
 	DryRun bool   `help:"Say what a rollback would do, and change nothing."`
 	Once   string `env:"-" placeholder:"retry|done" help:"On resume, run a once hook again that failed or whose outcome is unknown, or count it as done."`
 	JSON   bool   `help:"Print JSON: the log's entries, or the record even on a terminal."`
@@ -96,14 +96,13 @@ func (o Options) checkArguments() error {
 
 func (o Options) checkFlags() error {
 	for _, flag := range []struct {
-		name, verb string
-		given      bool
+		name  string
+		given bool
 	}{
-		{"until", "freeze", o.Until != ""}, {"once", "resume", o.Once != ""},
-		{"to", "rollback", o.To != ""}, {"force", "rollback", o.Force}, {"dry-run", "rollback", o.DryRun},
+		{"until", o.Until != ""}, {"once", o.Once != ""}, {"to", o.To != ""}, {"force", o.Force}, {"dry-run", o.DryRun},
 	} {
-		if flag.given && o.Verb != flag.verb {
-			return fmt.Errorf("--%s is for %s, not for %s", flag.name, flag.verb, o.Verb)
+		if verbs := o.verbsThatTake(flag.name); flag.given && !slices.Contains(verbs, o.Verb) {
+			return fmt.Errorf("--%s is for %s, not for %s", flag.name, strings.Join(verbs, " and "), o.Verb)
 		}
 	}
 	switch once := operator.Decision(o.Once); {

@@ -78,7 +78,7 @@ func act(ctx context.Context, o Options, op *operator.Operator, app board.App) e
 	case "thaw":
 		return op.Thaw(ctx, app)
 	case "hold":
-		return op.Hold(ctx, app, o.Host)
+		return op.Hold(ctx, app, o.Host, o.Force)
 	case "unhold":
 		return op.Unhold(ctx, app, o.Host)
 	case "forget":

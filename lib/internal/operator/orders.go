@@ -79,15 +79,19 @@ func (op *Operator) Thaw(ctx context.Context, app board.App) error {
 	return nil
 }
 
-// Hold makes a host keep what it has.
-func (op *Operator) Hold(ctx context.Context, app board.App, node string) error {
+// Hold makes a host keep what it has. Without force, it refuses a host whose version is not known.
+func (op *Operator) Hold(ctx context.Context, app board.App, node string, force bool) error {
 	hold := fleet.Order{By: op.By, Reason: op.Reason, Time: time.Now().UTC()}
 	v, err := op.order(ctx, app, "hold "+node, func(v *board.View) error {
 		if err := checkHost(app, v, node); err != nil {
 			return err
 		}
-		if r, reported := v.Reports[node]; reported && r.Protocol < fleet.Protocol {
+		switch r, reported := v.Reports[node]; {
+		case reported && r.Protocol < fleet.Protocol:
 			return errOutdated([]string{node}, "a hold")
+		case mayBeOutdated(app, v, node) && !force:
+			err := fmt.Errorf("%s has never reported, so it may run stretcher 1.0.0, which does not obey a hold", node)
+			return hint.With(err, "check stretcher --version on %s, upgrade it if need be, and give --force", node)
 		}
 		if v.Orders.Holds == nil {
 			v.Orders.Holds = map[string]fleet.Order{}
@@ -99,13 +103,19 @@ func (op *Operator) Hold(ctx context.Context, app board.App, node string) error 
 		return err
 	}
 	op.note(ctx, app, v, fleet.LogEntry{Action: fleet.Hold, Host: node})
-	if _, reported := v.Reports[node]; !reported {
+	if mayBeOutdated(app, v, node) {
 		op.Log.Warnf("%s has never reported; if it runs stretcher 1.0.0, it will not obey the hold", node)
 	} else if stateOf(v, node).Busy() {
 		op.Log.Warnf("%s has begun to deploy release %s, and will finish that", node, v.Announcement.Release)
 	}
 	op.done("st-fleet unhold "+app.Ref()+" "+node, "%s is held %s", node, hold.Explain())
 	return nil
+}
+
+// mayBeOutdated reports whether a host's version is unknown. A host on a channel cannot run 1.0.0, which had none.
+func mayBeOutdated(app board.App, v *board.View, node string) bool {
+	_, reported := v.Reports[node]
+	return !reported && app.Channel == ""
 }
 
 // Unhold lifts a host's hold, and sends it the announcement that it has passed over.
@@ -147,6 +157,9 @@ func (op *Operator) catchUp(ctx context.Context, app board.App, v *board.View, n
 		if err := op.recall(ctx, app, v); err != nil {
 			return hint.With(fmt.Errorf("%s, but it was not told of release %s: %w", free, an.Release, err),
 				"give st-push that release's URL to announce it again: %s", an.ManifestURL)
+		}
+		if old := v.Outdated(); len(old) > 0 && an.Rollout == nil {
+			op.Log.Warnf("stretcher 1.0.0, on %s, deploys release %s again, hooks included", table.Some(old), an.Release)
 		}
 		op.done(followCommand(app, nil, v.StartsPaused()), "%s, and will catch up with release %s", free, an.Release)
 	}
@@ -230,7 +243,8 @@ func stateOf(v *board.View, node string) fleet.State {
 
 func errOutdated(nodes []string, what string) error {
 	err := fmt.Errorf("stretcher 1.0.0, on %s, does not obey %s", table.Some(nodes), what)
-	return hint.With(err, "upgrade %s; a host reports its version with its next deploy", table.Some(nodes))
+	return hint.With(err, "upgrade %s; a host reports its version with its next deploy, or when its key watch restarts",
+		table.Some(nodes))
 }
 
 // History returns the app's log, oldest first, with what has become of each announcement by now.

@@ -187,6 +187,8 @@ func (s *summary) detail(st fleet.Standing) string {
 		return "was held, and has not caught up yet"
 	case r.Announcement == "" && r.Live != nil:
 		return cmp.Or(r.Error, "has not begun on this announcement")
+	case r.Release == "" && s.needsNewHosts():
+		return "has never reported; if it runs stretcher 1.0.0, it refuses this release"
 	case r.Release == "":
 		return "has never reported"
 	case r.Slot && r.Lease != "":

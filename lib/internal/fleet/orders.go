@@ -73,9 +73,20 @@ func (v *View) StartsPaused() bool {
 	if an == nil {
 		return false
 	}
-	// The st-push of 1.0.0 resumes a paused release without knowing of the pause.
-	resumes := an.Resume && len(an.Past) > 0 && an.Past[0].Release == an.Release
-	return slices.Contains(v.Orders.Paused, an.ID) || resumes && slices.Contains(v.Orders.Paused, an.Past[0].ID)
+	// The st-push of 1.0.0 resumes a paused release without knowing of the pause, and may do so many times.
+	// It sets no Ended, so the search goes back no further than the last announcement of a newer st-push.
+	for _, past := range an.Past {
+		if !an.Resume || past.Release != an.Release {
+			break
+		}
+		if slices.Contains(v.Orders.Paused, past.ID) {
+			return true
+		}
+		if past.Ended != "" {
+			break
+		}
+	}
+	return slices.Contains(v.Orders.Paused, an.ID)
 }
 
 // DropForgotten takes the forgotten hosts out of the view. One that is healthy, or has reported since, stays.

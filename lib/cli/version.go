@@ -7,7 +7,7 @@ import (
 )
 
 // version is a constant, so that it is the same however the binaries are built. The Makefile reads it from here.
-const version = "1.0.0"
+const version = "1.1.0"
 
 type versionFlag bool
 

@@ -21,7 +21,7 @@ GO_TEST = GOGC=400 nice -n 3 $(GO) test -exec 'env -u GOGC' -vet=off
 
 .PHONY: build build-race compile-darwin test-commands tools lint lint-go lint-shell
 .PHONY: bench demo demo-fleet install dist clean
-.PHONY: test test-unit test-golden test-race test-unit-race test-k8s test-sim test-chaos
+.PHONY: test test-unit test-golden test-race test-unit-race test-k8s test-sim test-chaos test-upgrade
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -59,6 +59,12 @@ test-golden: tools
 
 test-race: tools
 	RACE=1 tests/run $(SCRIPTS)
+
+# make test runs the same scripts, but only a few of 1.0.0's own tests. A clone that lacks 1.0.0 fails here.
+test-upgrade: build tools
+	tests/upgrade/old-release >/dev/null
+	tests/run tests/95*-upgrade-*.sh
+	tests/upgrade/replay
 
 test-k8s: build
 	tests/k8s/run

@@ -4,39 +4,21 @@
 . "$(dirname "$0")/lib/harness.sh"
 # shellcheck source=tests/lib/servers.sh
 . "$TESTS/lib/servers.sh"
+# shellcheck source=tests/lib/frozen.sh
+. "$TESTS/lib/frozen.sh"
 
 SAMPLES=$TESTS/samples/frozen/v1
-ORIGIN=http://releases.example
-
-# localize FILE: prints a sample with $WORK in place of /FROZEN.
-localize() { sed "s|/FROZEN|$WORK|g" "$1"; }
-
-# key PATH DIGITS: prints the name under which a dest's state or pins are stored.
-key() { printf %s "$1" | sha256sum | cut -c-"$2"; }
 
 archive_of() { echo "$SAMPLES/origin/$(sed -n 's/^checksum: //p' "$SAMPLES/origin/$1.yml").tar.gz"; }
 
 # thaw: makes $WORK the frozen host, with the dests app (rsync) and site (symlink).
 thaw() {
-	local dest file
 	export FROZEN=$WORK HTTP_PROXY=http://127.0.0.1:1 STRETCHER_RSYNC_VERBOSE=
 	cp -RP "$SAMPLES"/{state,cache,site} .
 	mkdir -p app site/shared/log
 	tar xf "$(archive_of app-2)" -C app
 	localize "$SAMPLES/state/events.json" >state/events.json
-	for dest in app site; do
-		for file in state/dests/"$(key "/FROZEN/$dest" 32)".*; do
-			mv "$file" "state/dests/$(key "$WORK/$dest" 32).${file##*.}"
-		done
-		mv "cache/v1/pins/$(key "/FROZEN/$dest" 64)" "cache/v1/pins/$(key "$WORK/$dest" 64)"
-	done
-	sed -i "s|/FROZEN|$WORK|g" state/dests/*.json cache/v1/pins/*
-}
-
-# open_origin: answers for $ORIGIN, as its proxy.
-open_origin() {
-	start_http "$SAMPLES/origin"
-	export HTTP_PROXY=$HTTP_URL
+	move_dests app site
 }
 
 # cached: prints the names of the manifests whose archives are in the cache.

@@ -75,14 +75,16 @@ test_from_a_clone() {
 test_go_install_from_a_git_url() {
 	local module version proxy
 	git -C "$ROOT" rev-parse HEAD >/dev/null 2>&1 || skip "needs a git checkout"
-	module=$(go list -C "$ROOT" -m) version=$(stretcher --version) proxy=file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)
+	module=$(go list -C "$ROOT" -m) version=$(stretcher --version | cut -d' ' -f2)
+	proxy=file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)
 	git init -q --bare origin.git
-	git -C origin.git fetch -q --depth 1 "file://$ROOT" "HEAD:refs/tags/${version#* }"
-	git -C origin.git update-ref HEAD "${version#* }"
+	git -C origin.git fetch -q --depth 1 "file://$ROOT" "HEAD:refs/tags/$version"
+	git -C origin.git update-ref HEAD "$version"
 	git config -f gitconfig "url.file://$WORK/origin.git.insteadOf" "https://$module"
 	GIT_CONFIG_GLOBAL=$WORK/gitconfig GIT_ALLOW_PROTOCOL=file GONOPROXY=$module GOSUMDB=off GOPROXY=$proxy \
-		GOMODCACHE=$WORK/modules GOBIN=$WORK/gobin CGO_ENABLED=0 go install -trimpath -modcacherw "$module/cmd/...@${version#* }"
-	go version -m gobin/st-watch | grep -P "^\tmod\t$module\t${version#* }\t"
+		GOMODCACHE=$WORK/modules GOBIN=$WORK/gobin CGO_ENABLED=0 \
+		go install -trimpath -modcacherw "$module/cmd/...@$version"
+	go version -m gobin/st-watch | grep -P "^\tmod\t$module\t$version\t"
 	rm -rf origin.git modules
 	deploys_from "$WORK/gobin"
 }
@@ -137,7 +139,8 @@ zsh_types() {
 	cat >type.zsh <<ZSH
 zmodload zsh/zpty
 zpty shell zsh -fi
-zpty -w shell 'fpath=($SCRATCH/root/opt/st/share/zsh/site-functions \$fpath); autoload compinit; compinit -uD; ${1%% *}() { print -r -- "\$*" >typed }'
+zpty -w shell 'fpath=($SCRATCH/root/opt/st/share/zsh/site-functions \$fpath); autoload compinit; compinit -uD'
+zpty -w shell '${1%% *}() { print -r -- "\$*" >typed }'
 zpty -w shell \$'$1'
 zpty -w shell exit
 while zpty -r shell; do :; done

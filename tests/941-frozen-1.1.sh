@@ -36,8 +36,8 @@ fields_in() {
 	jq -r '.. | (objects, (strings | (fromjson?, (@base64d? | fromjson?)) | .. | objects)) | keys[]' "$@"
 }
 
-# sampled NAME 'NEW_SOURCE...' 'OLD_SOURCE...' SAMPLE...: fails unless the samples have each field that the first Go files
-# declare, and those of 1.0.0 do not.
+# sampled NAME 'NEW_SOURCE...' 'OLD_SOURCE...' SAMPLE...: fails unless the samples have each field
+# that the first Go files declare, and those of 1.0.0 do not.
 sampled() {
 	# shellcheck disable=SC2086 # the patterns are to be expanded
 	all_seen "new fields in $1" <(
@@ -49,7 +49,8 @@ sampled() {
 test_every_new_field_has_a_sample() {
 	need_old_release
 	cd "$SAMPLES"
-	run 'sampled Consul "internal/fleet/*.go internal/fleet/board/*.go job/rollout.go" "internal/fleet/*.go job/rollout.go" consul/*'
+	run 'sampled Consul "internal/fleet/*.go internal/fleet/board/*.go job/rollout.go" \
+	"internal/fleet/*.go job/rollout.go" consul/*'
 	run 'sampled channels "internal/fleet/channel/*.go" "" host/{staging,production}/{channel,hosts/*}.json'
 	run 'sampled dests "internal/host/state/[dh]*.go" "internal/state/[dh]*.go" host/state/dests/*.json'
 	run 'sampled releases "internal/host/dest/releasedir/*.go" "internal/layout/*.go" host/site/{,shared/}.stretcher-*'
@@ -67,14 +68,20 @@ board() {
 		curl -fs -X PUT "http://$CONSUL_HTTP_ADDR/v1/catalog/register" \
 			-d "{\"Node\":\"$host\",\"Address\":\"127.0.0.1\",\"Service\":{\"Service\":\"web\"}}"
 	done
-	jq '(.[] | select(.key | endswith("/announcement")).value) |= (@base64d | fromjson | del(.triggers[0].id) | @base64)' \
-		"$SAMPLES/consul/$1.json" | jq 'map({KV: {Verb: "set", Key: .key, Flags: .flags, Value: .value}})' |
+	jq '(.[] | select(.key | endswith("/announcement")).value) |=
+		(@base64d | fromjson | del(.triggers[0].id) | @base64) |
+		map({KV: {Verb: "set", Key: .key, Flags: .flags, Value: .value}})' "$SAMPLES/consul/$1.json" |
 		curl -fsS -X PUT -d @- "http://$CONSUL_HTTP_ADDR/v1/txn"
 	wait_for "curl -fs http://$CONSUL_HTTP_ADDR/v1/health/service/web?passing | grep '\"zone\":\"a\"'"
 }
 
 hear() { curl -fs "http://$CONSUL_HTTP_ADDR/v1/kv/deploy/web" | stretcher --json 2>>log | jq -r .status; }
-story() { st-fleet log web --json | jq -r '[.by, .action, .host, .reason, .labels.version, .detail, .outcome | values] | join(" ")'; }
+
+story() {
+	st-fleet log web --json |
+		jq -r '[.by, .action, .host, .reason, .labels.version, .detail, .outcome | values] | join(" ")'
+}
+
 hosts() { st-status web --json | jq -c '.state, (.hosts[] | [.host, .state, .labels.version, .detail | values])'; }
 
 test_a_failure_is_shown_and_rolled_back() {
@@ -136,7 +143,8 @@ test_the_history_is_listed_and_what_a_killed_deploy_protects_is_kept() {
 	thaw
 	run 'st-history web --json 2>/dev/null | jq -c "[.status, .archive, .labels, .restorable]"'
 	files web uploads/photo=kept stray=gone
-	run 'localize $SAMPLES/records/history.json | st-apply 2>/dev/null | jq -r .status; cat web/version web/uploads/photo; ls web'
+	run 'localize $SAMPLES/records/history.json | st-apply 2>/dev/null | jq -r .status'
+	run 'cat web/version web/uploads/photo; ls web'
 	run 'jq -r .report.live.labels.version state/channels/*/hosts/web1.json # both channels learn what is live'
 }
 
@@ -144,7 +152,9 @@ test_a_host_goes_on_from_its_copy_of_a_channel() {
 	local channel=file://$WORK/production
 	thaw
 	touch -d '1 hour' {staging,production}/hosts/web1.json # or a slow run would find the heartbeats overdue
-	run "for name in staging production; do st-status --channel file://$WORK/\$name --json | jq -c '.hosts[] | [.state, .health]'; done"
+	run "for name in staging production; do
+	st-status --channel file://$WORK/\$name --json | jq -c '.hosts[] | [.state, .health]'
+done"
 	rm production/hosts/web1.json
 	spawn watch.log st-watch --interval 200ms --name web1 "$channel" stretcher
 	wait_for 'ls production/hosts/web1.json'
@@ -159,13 +169,12 @@ test_a_path_that_was_being_carried_over_is_finished() {
 }
 
 test_the_spare_gives_its_files() {
-	local inode
 	export HOST_DIR=$WORK
 	cp -RP "$SAMPLES/site-spare" site
 	chmod -R go-w site # as it was written, whatever the umask of this clone
-	inode=$(stat -c '%i %W' site/releases/.stretcher-spare/same)
+	stat -c '%i %W' site/releases/.stretcher-spare/same >inode
 	url_of site-5 | stretcher
-	run '[ "$(stat -c "%i %W" site/current/same)" = "$inode" ] && cat site/current/{version,same}'
+	run 'stat -c "%i %W" site/current/same | diff - inode && cat site/current/{version,same}'
 }
 
 test_a_killed_prune_is_finished() {
@@ -178,13 +187,14 @@ test_a_killed_prune_is_finished() {
 test_the_index_names_a_removed_path() {
 	files build version=next
 	echo 'dest: /srv/owned' >deploy.yml
-	run 'st-pack build --manifest deploy.yml --to file://$WORK/store/ --base "$(url_of owned-1)" --patches 0 --diff 2>&1 >/dev/null |
-	grep -w -e gone -e version'
+	run 'st-pack build --manifest deploy.yml --to file://$WORK/store/ --base "$(url_of owned-1)" --patches 0 \
+	--diff 2>&1 >/dev/null | grep -w -e gone -e version'
 }
 
 test_an_archive_gives_its_owner_to_shared_directories() {
 	need_root
-	run 'url_of owned-1 | HOST_DIR=$WORK stretcher 2>/dev/null; stat -c "%U:%G %n" owned/current/version owned/shared/log'
+	run 'url_of owned-1 | HOST_DIR=$WORK stretcher 2>/dev/null'
+	run 'stat -c "%U:%G %n" owned/current/version owned/shared/log'
 }
 
 test_records_pass_a_stage_whole_and_deploy() {

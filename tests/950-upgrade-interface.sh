@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # What release 1.0.0 offered still works: flags, variables, manifest keys, fields, metrics, exit codes and Go names.
 # Each list comes from the source of 1.0.0, and its binaries give the expected values.
+# shellcheck disable=SC2329 # both and run call the functions inside the tests
 # shellcheck source=tests/lib/harness.sh
 . "$(dirname "$0")/lib/harness.sh"
 # shellcheck source=tests/lib/upgrade.sh
@@ -42,7 +43,8 @@ test_flags_and_variables_set_the_same_options() {
 	run 'jq -sc "map(select(.Flag != \"\")) | {trials: length, flags: unique_by(.Command, .Flag) | length,
 		names: unique_by(.Flag) | length, variables: map(.Variable | select(. != \"\")) | unique | length}" trials'
 	# Every trial must work in 1.0.0, and give other options than the defaults, which come first.
-	run 'jq -sc "group_by(.Command)[] | .[0].Options as \$defaults | .[1:][] | select(.Exit != 0 or .Options == \$defaults)" old.out'
+	run 'jq -sc "group_by(.Command)[] | .[0].Options as \$defaults |
+		.[1:][] | select(.Exit != 0 or .Options == \$defaults)" old.out'
 	# Connections is now 0 by default, which stands for 6, or for more with the ranges of a packed archive.
 	run 'kept <(jq -c "del(.Options.Connections | select(. == 6))" old.out) new.out'
 }
@@ -51,7 +53,8 @@ test_help_version_and_wrong_usage() {
 	exit_codes() {
 		local command flag status
 		for command in $(basename -a "$OLD"/bin/*); do
-			for flag in -h -help --help -v -version --version --generate={man,bash,zsh} --unknown --log-format{,=xml}; do
+			for flag in -h -help --help -v -version --version --generate={man,bash,zsh} \
+				--unknown --log-format{,=xml}; do
 				status=0
 				"$command" "$flag" >printed 2>/dev/null || status=$?
 				echo "$command $flag exits $status and prints $(grep -om 1 -- "$command" printed | head -n 1)"
@@ -77,7 +80,7 @@ test_manifest_keys() {
 	run 'fields_seen old.out lib/job/{manifest,rollout}.go && kept old.out new.out'
 }
 
-# make_releases: writes good.yml, and sick.yml, which is rolled back. Their hooks list their variables in $WORK/variables.
+# make_releases: writes good.yml, and sick.yml, which is rolled back. Hooks list their variables in a file.
 make_releases() {
 	local hook="['env | grep ^STRETCHER_ | sed \"s/^/LIST /\" >>$WORK/variables']" list hooks=()
 	for list in pre post success failure rollback; do hooks+=("  $list: ${hook/LIST/$list}"); done
@@ -95,7 +98,8 @@ deploys() {
 	for step in 'e1 1 good' 'e1 1 good' 'e2 2 sick' 'e3 3 sick --dry-run --exit-code' 'e4 4 absent'; do
 		# shellcheck disable=SC2086 # each step is a list of words
 		set -- $step
-		consul_event "$1" "$2" "file://$WORK/$3.yml" | stretcher --json --metrics-file metrics.prom "${@:4}" || echo "$?"
+		consul_event "$1" "$2" "file://$WORK/$3.yml" |
+			stretcher --json --metrics-file metrics.prom "${@:4}" || echo "$?"
 	done
 }
 

@@ -22,7 +22,8 @@ old_host() {
 	local n
 	LIVE=$WORK/dest
 	[ "$1" != symlink ] || LIVE=$WORK/dest/current
-	printf '%s\n' "dest: $WORK/dest" "sync_strategy: $1" "${@:2}" "commands: {post: [cat $LIVE/version >>$WORK/started]}" >deploy.yml
+	printf '%s\n' "dest: $WORK/dest" "sync_strategy: $1" "${@:2}" \
+		"commands: {post: [cat $LIVE/version >>$WORK/started]}" >deploy.yml
 	for n in 1 2 3; do
 		old publish "v$n"
 		consul_event "e$n" "$n" "$(cat "v$n.url")" | old stretcher
@@ -38,7 +39,8 @@ go_back() { st-history dest "$@" 2>/dev/null | st-apply 2>/dev/null | jq -r .sta
 
 # upgrade_and_go_back: what every strategy must do. The store is gone for the rollbacks, so they use the old cache.
 upgrade_and_go_back() {
-	run 'kept <(old st-history dest --json) <(st-history dest --json); st-history dest --json | jq -c "[.live, .restorable]"'
+	run 'kept <(old st-history dest --json) <(st-history dest --json)'
+	run 'st-history dest --json | jq -c "[.live, .restorable]"'
 	run 'consul_event e3 3 "$(cat v3.url)" | stretcher --json 2>/dev/null | jq -r .status'
 	run 'stretcher --dry-run --exit-code --json <v3.url 2>/dev/null | jq -c "[.archive.downloaded, .result.changed]"'
 	publish v4
@@ -83,7 +85,8 @@ test_archives_and_indexes_in_s3_serve_both_releases() {
 		for host in old new; do
 			rm -rf dest state cache
 			"$host" stretcher <v1.url
-			run "$host stretcher --json <v2.url 2>/dev/null | jq '.archive.downloaded < .archive.size / 5' && diff -r v2 dest # packed by $packer"
+			run "$host stretcher --json <v2.url 2>/dev/null |
+	jq '.archive.downloaded < .archive.size / 5' && diff -r v2 dest # packed by $packer"
 		done
 	done
 }
@@ -101,7 +104,8 @@ test_a_signature_of_either_release_is_accepted_by_the_other() {
 
 test_an_old_store_is_pruned_and_promoted() {
 	old_host rsync
-	run 'st-prune file://$WORK/store/ --keep 2 --min-age 0s --no-consul --delete >/dev/null 2>&1; ls store | sed "s/^[0-9a-f]*//" | sort | uniq -c'
+	run 'st-prune file://$WORK/store/ --keep 2 --min-age 0s --no-consul --delete >/dev/null 2>&1'
+	run 'ls store | sed "s/^[0-9a-f]*//" | sort | uniq -c'
 	rm -rf dest state cache
 	run 'for n in 1 2; do old stretcher --json <v$n.url | jq -r .status; done 2>/dev/null'
 	run 'st-pack --from "$(cat v3.url)" --to file://$WORK/promoted/ 2>/dev/null | st-push 2>/dev/null |

@@ -48,7 +48,8 @@ rollout() {
 	queue_up "$@"
 	sample_zones a b
 	run 'leader; touch go; complete <record; old complete <record; versions "${FOUR[@]}"'
-	run 'lowest_zone; grep -c "pre v1" hooks; consul kv get stretcher/v1/web/completed | jq "[.. | .release? | values] | length"'
+	run 'lowest_zone; grep -c "pre v1" hooks'
+	run 'consul kv get stretcher/v1/web/completed | jq "[.. | .release? | values] | length"'
 }
 
 test_old_push_and_old_leader() { rollout old a2 b1 a1 b2; }

@@ -175,7 +175,8 @@ test_limit_an_old_st_apply_ignores_the_pause_in_a_new_record() {
 test_limit_an_old_push_knows_no_freeze_and_no_irreversible_release() {
 	up
 	pack v2 '  pre: [{run: "true", once: true, irreversible: true}]' | push | settle
-	run 'st-fleet rollback web 2>/dev/null | jq -r .status; old st-push --rollback web 2>/dev/null | settle; deployed a1'
+	run 'st-fleet rollback web 2>/dev/null | jq -r .status'
+	run 'old st-push --rollback web 2>/dev/null | settle; deployed a1'
 	st-fleet freeze web --reason test
 	pack v3 >packed
 	run 'push <packed 2>/dev/null | jq -r .status; old push <packed 2>/dev/null | settle; deployed a1'

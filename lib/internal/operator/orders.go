@@ -159,7 +159,8 @@ func (op *Operator) catchUp(ctx context.Context, app board.App, v *board.View, n
 				"give st-push that release's URL to announce it again: %s", an.ManifestURL)
 		}
 		if old := v.Outdated(); len(old) > 0 && an.Rollout == nil {
-			op.Log.Warnf("stretcher 1.0.0, on %s, deploys release %s again, hooks included", table.Some(old), an.Release)
+			op.Log.Warnf("stretcher 1.0.0, on %s, deploys release %s again, hooks included",
+				table.Some(old), an.Release)
 		}
 		op.done(followCommand(app, nil, v.StartsPaused()), "%s, and will catch up with release %s", free, an.Release)
 	}

@@ -1,8 +1,9 @@
 #!/usr/bin/perl
-# Reads Markdown pages for tests/930-docs.sh.
+# Reads Markdown pages for the tests of the manual.
 #
 #   docs.pl commands PAGE        its shell commands, each ending in a zero byte
 #   docs.pl manifests PAGE       its YAML blocks, other than Kubernetes objects, likewise
+#   docs.pl steps PAGE           its blocks and inline commands: a kind and a text for each, likewise
 #   docs.pl dead-links PAGE...   the relative links whose file or anchor is missing
 use strict;
 use warnings;
@@ -63,6 +64,11 @@ for my $page (@pages) {
 		}
 	} elsif ($mode eq 'manifests') {
 		print "$_->[1]\0" for grep { $_->[0] =~ /^ya?ml$/ && $_->[1] !~ /^\s*(apiVersion|spec|topologySpreadConstraints):|topologyKey:/m } parts($page);
+	} elsif ($mode eq 'steps') {
+		for (parts($page)) {
+			my ($kind, $text) = @$_;
+			print $kind eq 'prose' ? map { "inline\0$_\0" } inline_commands($text) : "$kind\0$text\0";
+		}
 	} elsif ($mode eq 'dead-links') {
 		print "$page: $_\n" for dead_links($page);
 	} else {

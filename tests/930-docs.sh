@@ -7,16 +7,19 @@
 # shellcheck source=tests/lib/manual.sh
 . "$TESTS/lib/manual.sh"
 
-PAGES=("$ROOT/README.md" "$ROOT"/docs/*.md)
+PAGES=("$ROOT"/{README,CHANGELOG}.md "$ROOT"/docs/*.md "$ROOT"/docs/guides/*.md)
 
 setup() { need jq minisign serf; }
 
 test_every_command_runs() {
 	local page
 	set_scene
-	for page in "${PAGES[@]}"; do run_page "$page"; done >problems
+	for page in "${PAGES[@]}"; do
+		# The tutorial and the guides have scripts of their own.
+		[[ $page = */tutorial.md || $page = */guides/* ]] || run_page "$page"
+	done >problems
 	run 'cat problems'
-	run 'cut -d " " -f 1 ran | grep -xE "st-pack|st-push|st-history|st-watch|stretcher|consul|serf" | sort -u'
+	run 'cut -d " " -f 1 ran | grep -xE "st-pack|st-fleet|st-history|stretcher|consul|serf" | sort -u'
 }
 
 test_a_wrong_command_is_noticed() {
@@ -63,7 +66,7 @@ test_every_link_resolves() {
 }
 
 test_the_readme_lists_every_page() {
-	run 'for page in "$ROOT"/docs/*.md; do grep -q "^| \[.*](docs/${page##*/}) |" "$ROOT/README.md" || echo "$page"; done'
+	run 'cd "$ROOT" && for page in docs/*.md docs/*/*; do grep -q "^| \[.*]($page) |" README.md || echo "$page"; done'
 }
 
 # undocumented_flags COMMANDS_PAGE: prints the flags in a --help that are neither in that

@@ -17,7 +17,7 @@ before_block() {
 }
 
 test_from_an_empty_directory_to_a_rollback() {
-	unset "${!STRETCHER_@}"
+	unset STRETCHER_STATE_DIR STRETCHER_CACHE_DIR
 	mkdir home
 	HOME=$WORK/home PATH=$BIN:/usr/bin:/bin follow "$ROOT/docs/tutorial.md"
 	run 'find . | sort; jobs -r'

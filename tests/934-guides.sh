@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The guides, as they are written, on real Consul and S3. Each test then looks at what its guide has promised.
+# shellcheck disable=SC2329 # follow calls each test's before_block
 # shellcheck source=tests/lib/harness.sh
 . "$(dirname "$0")/lib/harness.sh"
 # shellcheck source=tests/lib/servers.sh

@@ -20,8 +20,7 @@ excused() {
 	esac
 }
 
-# set_scene: starts Consul and S3, and makes build/ and the README's deploy.yml. The README's own
-# commands then set up the one host, on a channel and then on Consul.
+# set_scene: starts Consul, S3 and one host, and makes build/ and the README's deploy.yml.
 # A stand-in for systemctl notes each call in the file $RESTARTS.
 set_scene() {
 	export RESTARTS=$WORK/restarts PATH=$WORK/bin:$PATH
@@ -37,6 +36,8 @@ set_scene() {
 	echo 0 >build/version
 	localize "$(read_page manifests "$ROOT/README.md" | head -zn 1 | tr -d '\0')" >plain.yml
 	cp plain.yml deploy.yml
+	consul services register -name web
+	start_host 'consul watch -type key -key deploy/web stretcher'
 }
 
 # localize TEXT: moves the manual's paths, addresses and sample release IDs into the scene.
@@ -76,49 +77,16 @@ start_host() {
 	HOST_PID=$! HOST_COMMAND=$1
 }
 
-# start_watch COMMAND: starts st-watch in place of the key watch, and waits until its channel knows the host.
-# It polls faster than the manual says. CHANNEL is set until leave_channel.
-start_watch() {
-	stop_host
-	CHANNEL=$(grep -oE '[a-z0-9]+://[^ ]+' <<<"$1")
-	spawn "$WORK/watch.log" env STRETCHER_INTERVAL=300ms bash -c "exec ${1/--interval 10s/--interval 300ms}"
-	WATCH_PID=$!
-	wait_ready $! "$WORK/watch.log" "st-status --channel $CHANNEL --json | jq -e '.hosts[0]'"
-}
-
-stop_watch() {
-	[ -z "${WATCH_PID:-}" ] || { kill "$WATCH_PID" && wait "$WATCH_PID"; } || return
-	WATCH_PID=
-}
-
-# leave_channel: gives the host back to the key watch, if it had one.
-leave_channel() {
-	[ -n "${CHANNEL:-}" ] || return 0
-	stop_watch && CHANNEL= || return
-	[ -z "${HOST_COMMAND:-}" ] || { start_host "$HOST_COMMAND" && ship; }
-}
-
-# ship_on_channel: deploys a new build there, and checks that it is in dest.
-ship_on_channel() {
-	echo >>build/version
-	st-pack build --manifest plain.yml --to "${CHANNEL%/channels/web}/more/" | st-push --channel "$CHANNEL" |
-		st-status --wait --timeout 60 && cmp build/version srv/web/version
-}
-
 # prepare COMMAND: brings about the state that the manual's text assumes for it.
 prepare() {
 	case $1 in
-	st-fleet\ rollback\ --channel*) ship_on_channel ;;
-	st-fleet\ forget\ --channel*) stop_watch ;;
-	st-pack*--channel*) echo >>build/version && cp plain.yml deploy.yml ;;
-	consul*) leave_channel ;;
 	st-fleet\ approve*) push_paused ;;
 	st-fleet\ restart*) ship ;;
 	st-fleet\ unhold*) st-fleet hold web "$(node)" --reason test ;;
-	*--rollback* | st-fleet\ rollback*) push && settle && ship ;;
-	*--previous* | *--exit-code*) ship ;;
-	*--halt* | st-fleet\ halt*) stop_host && push 'rollout: {max_unavailable: 1}' ;;
-	*--resume* | st-fleet\ resume*) stop_host && push 'rollout: {max_unavailable: 1}' && st-push --halt web && start_host "$HOST_COMMAND" ;;
+	st-fleet\ rollback*) push && settle && ship ;;
+	*--previous* | *--exit-code* | st-fetch\ \|*) ship ;;
+	st-fleet\ halt*) stop_host && push 'rollout: {max_unavailable: 1}' ;;
+	st-fleet\ resume*) stop_host && push 'rollout: {max_unavailable: 1}' && st-push --halt web && start_host "$HOST_COMMAND" ;;
 	*--public-key*) s3_put deploy.yml s3://releases/web/deploy.yml && s3_put deploy.yml.minisig s3://releases/web/deploy.yml.minisig ;;
 	esac
 }
@@ -126,10 +94,7 @@ prepare() {
 # tidy COMMAND: waits for what it set off, so that the next one finds a healthy host at rest.
 tidy() {
 	case $1 in
-	st-fleet\ rollback\ --channel*) ! cmp -s build/version srv/web/version ;;
-	st-fleet\ forget\ --channel*) st-status --channel "$CHANNEL" --json | jq -e '.hosts | length == 0' ;;
-	st-pack*--channel*) cmp build/version srv/web/version ;;
-	*--halt* | st-fleet\ halt*) start_host "$HOST_COMMAND" && ship ;;
+	st-fleet\ halt*) start_host "$HOST_COMMAND" && ship ;;
 	*--paused*) st-fleet approve web && settle ;;
 	st-fleet\ freeze*) st-fleet thaw web ;;
 	st-fleet\ hold*) st-fleet unhold web "$(node)" ;;
@@ -184,7 +149,6 @@ input_for() {
 # execute COMMAND: runs it, with pipefail. One that never ends is started, and must deploy.
 execute() {
 	case $1 in
-	st-watch\ *) start_watch "$1" ;;
 	consul\ watch\ -type\ key*) start_host "$1" && push && settle ;;
 	consul\ watch* | serf\ agent*) listen "$1" ;;
 	*consul\ acl*) with_acls "$1" ;;
@@ -220,5 +184,4 @@ run_page() {
 			sed 's/^/    /' "$WORK/output"
 		fi
 	done
-	leave_channel >&2 || fail "cannot leave the channel of $1"
 }

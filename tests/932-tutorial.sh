@@ -5,14 +5,18 @@
 # shellcheck source=tests/lib/guide.sh
 . "$TESTS/lib/guide.sh"
 
-hosts_are() { wait_for "[ \"\$(st-status --json | grep -oE '\"state\": ?\"$1\"' | wc -l)\" -ge 3 ]"; }
+# is STATE HOST...: waits until these hosts are in that state.
+is() {
+	local host
+	for host in "${@:2}"; do wait_for "st-status | grep -E ' $host +healthy +$1 '"; done
+}
 
-# A reader takes a moment between two blocks.
+# The page's pauses are enough on a machine at rest, but not beside the other tests.
 before_block() {
 	case $1 in
-	st-status$'\n') hosts_are missing ;;
-	web3/*exits*) hosts_are failed ;;
-	web3/*) hosts_are rolled_back ;;
+	sleep*st-status*) is missing web1 web2 web3 ;;
+	web3/*exits*) is failed web3 ;;
+	sleep*web3/*) is rolled_back web3 ;;
 	esac
 }
 
@@ -34,7 +38,8 @@ test_a_wrong_page_is_noticed() {
 	run 'page "~~~sh" "echo one; echo two" "~~~" "~~~text" two one "~~~"'
 	run 'page "~~~sh" false true "~~~"'
 	run 'page "~~~sh" "false | true" "~~~"'
-	run 'page "~~~sh" "false && true" "~~~"'
+	run 'page "~~~sh" "false &&" "  true" true "~~~"'
+	run 'page "~~~sh" false "false # exits 1" "~~~"'
 	run 'page "~~~sh" "true # exits 1" "~~~"'
 	run 'page "~~~yaml" "app: web" "~~~"'
 	run 'page "Run ~st-status web~."'

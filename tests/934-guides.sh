@@ -41,6 +41,7 @@ web_fleet() {
 	registered web 2
 }
 
+# registered SERVICE COUNT: a node's zone reaches the catalog after its services, so this waits for both.
 registered() { wait_for "curl -fs $CONSUL_HTTP_ADDR/v1/health/service/$1?passing | jq -e 'map(.Node.Meta.zone // empty) | length == $2'"; }
 
 next_build() { echo $(($(cat build/version) + 1)) >build/version; }
@@ -69,12 +70,14 @@ test_staging() {
 	before_block() {
 		case $1 in
 		*\>staged.json*) registered web-staging 1 ;;
-		*--from*) run live && next_build && MANIFEST=staging.yml APP=web-staging ship --key deploy/web-staging ;;
+		*--from*) run live; next_build; MANIFEST=staging.yml APP=web-staging ship --key deploy/web-staging ;;
 		esac
 	}
 	follow "$GUIDES/staging.md"
 	run 'live # production has the tested build, though staging has moved on'
-	run 'on staging1 "set -a; . /etc/stretcher/web-staging.env; echo s3://releases/web/latest.yml | stretcher"'
+	consul kv put deploy/web s3://releases/web-staging/latest.yml
+	wait_for 'grep -l "under no prefix" hosts/web?/units/*.log | grep -c . | grep -x 2'
+	run 'live # production has refused the release of staging'
 }
 
 test_roles() {
@@ -103,7 +106,9 @@ test_migrations() {
 	chmod +x build/bin/migrate
 	before_block() {
 		case $1 in
-		st-pack*) [ ! -e migrated ] || next_build ;;
+		*attempt=2*) run live ;;
+		st-pack*) next_build ;;
+		*--force*) run 'grep -o "is irreversible" "$CASE/printed" | uniq' ;;
 		st-status*)
 			touch locked && next_build
 			run 'st-pack build --manifest deploy.yml --to s3://releases/web/ 2>/dev/null | st-push --key deploy/web 2>/dev/null |
@@ -143,10 +148,10 @@ test_secrets() {
 
 test_going_back() {
 	web_fleet
-	ship && ship && ship
+	for _ in 1 2 3; do ship; done
 	before_block() {
 		case $1 in
-		*thaw*) run 'live; echo s3://releases/web/latest.yml | st-push --key deploy/web 2>&1 | grep -c "checkout is broken"' ;;
+		*thaw*) run 'live; echo s3://releases/web/latest.yml | st-push --key deploy/web 2>&1 >/dev/null | head -n 1' ;;
 		*freeze*) run live ;;
 		esac
 	}
@@ -154,14 +159,33 @@ test_going_back() {
 	run live
 }
 
-# The guide keeps 30 days, so all that a test can store is too young to go. 775-prune.sh has older releases.
+# The guide's table, under a rollout: the archive has left the store, and web3 has never run it.
+test_going_back_without_the_archive() {
+	local archive
+	web_fleet web3
+	echo 'rollout: {max_unavailable: 1}' >>deploy.yml
+	ship
+	archive=$(stored web/ | grep 'gz$')
+	ship
+	on web3 'consul services register -name web' 'systemctl enable --now stretcher@web'
+	registered web 3
+	st-status web --wait
+	s3_curl "releases/$archive" -X DELETE
+	run 'st-fleet rollback web >/dev/null 2>&1'
+	st-fleet hold web web3 --reason 'lacks the archive'
+	run 'st-fleet rollback web --allow-missing 2>/dev/null | st-status --wait >/dev/null 2>&1 && live'
+}
+
+# All that a test can store is younger than the guide's 30 days, so a last run goes without its limits.
 test_cleaning() {
 	web_fleet
-	ship && ship
+	st-pack build --label announced=never --manifest deploy.yml --to s3://releases/web/ | st-push
+	for _ in 1 2; do ship; done
 	echo s3://releases/web/latest.yml | st-push --channel s3://releases/channels/web
 	stored web/ >before
 	follow "$GUIDES/cleaning.md"
 	run 'stored web/ | diff before -; tail -n 1 "$CASE/printed"'
+	run 'st-prune s3://releases/web/ --keep 0 --min-age 0 --delete --json 2>/dev/null | jq -c "[.removed[].kind]"'
 }
 
 test_ci() {
@@ -187,7 +211,7 @@ test_without_consul() {
 	before_block() {
 		case $1 in
 		st-status*) on_channel 2 ;;
-		*rollback*) next_build && ship --channel s3://releases/channels/web && run live ;;
+		*rollback*) next_build; ship --channel s3://releases/channels/web; run live ;;
 		*forget*) run live ;;
 		esac
 	}

@@ -7,7 +7,7 @@ UNSHARE=(unshare --mount --uts)
 
 need_hosts() { "${UNSHARE[@]}" true 2>/dev/null || skip "needs a mount namespace"; }
 
-# add_host NAME: makes the host, as the package leaves it. An odd number in its name puts it in zone a, else in b.
+# add_host NAME: makes the host, as the package leaves it. NAME ends in a number: odd for zone a, even for b.
 add_host() {
 	local home=$WORK/hosts/$1 zones=(b a)
 	mkdir -p "$home"/{etc/stretcher,srv,units}
@@ -18,7 +18,7 @@ add_host() {
 	echo "$CLIENT_ADDR" >"$home/agent"
 }
 
-# on NAME COMMANDS: runs them there as root, and stops at the first that fails.
+# on NAME COMMAND...: runs them there as root, and stops at the first that fails.
 on() {
 	local home=$WORK/hosts/$1
 	PATH=$TESTS/lib/guide-bin:$PATH CONSUL_HTTP_ADDR=$(cat "$home/agent") PIDS=$CASE/pids HOST_HOME=$home \
@@ -27,5 +27,5 @@ on() {
 			mount --bind "$HOST_HOME/etc" /etc
 			mount --bind "$HOST_HOME/srv" /srv
 			cd "$HOST_HOME"
-			eval "$1"' "$1" "$2"
+			for command; do eval "$command"; done' "$@"
 }

@@ -133,7 +133,7 @@ func (s *summary) withRemedy(err error) error {
 }
 
 func (s *summary) remedy() string {
-	repair := "repair " + table.Some(s.Blockers) + " or take them out of the catalog (consul force-leave -prune NODE)"
+	repair := "repair " + table.Some(s.Blockers) + " or drop those that are gone (st-fleet forget " + s.ref + " HOST)"
 	lostBlocks := s.has(func(h host) bool { return h.State == fleet.Lost && slices.Contains(s.Blockers, h.Host) })
 	missing := s.has(func(h host) bool { return h.State == fleet.Missing })
 	stalled := s.has(func(h host) bool {

@@ -26,7 +26,7 @@ type Options struct {
 	By     string `placeholder:"NAME" help:"Who does this, for the log (default: the CI's user, or the local one)."`
 	Reason string `env:"-" placeholder:"TEXT" help:"Why, for the log. freeze and hold need one."`
 	Until  string `env:"-" placeholder:"TIME" help:"When a freeze ends by itself: a duration, an RFC 3339 time, or a date (00:00 UTC)."`
-	To     string `env:"-" placeholder:"ID" help:"The release that a rollback goes to, or the start of its ID (default: the last good one)."`
+	To     string `env:"-" placeholder:"ID" help:"The release that a rollback goes to, or the start of its ID (default: the last proven one)."`
 	Force  bool   `env:"-" help:"Roll back even past an irreversible release, or hold a host that has never reported."`
 	DryRun bool   `help:"Say what a rollback would do, and change nothing."`
 	Once   string `env:"-" placeholder:"retry|done" help:"On resume, run a once hook again that failed or whose outcome is unknown, or count it as done."`

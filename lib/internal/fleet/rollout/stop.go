@@ -63,7 +63,7 @@ func (f following) halted(an *fleet.Announcement) error {
 			"run the deploy again, as restarting the watch does, to get the last release that completed")
 	case an.Stalled:
 		return hint.With(errors.New("the rollout is halted: "+an.Halted),
-			"see st-status %[1]s, and go on with st-push --resume %[1]s", f.app)
+			"see st-status %[1]s, and go on with st-fleet resume %[1]s", f.app)
 	default:
 		return Stop{Status: job.Skipped, Reason: "the rollout is halted: " + an.Halted}
 	}

@@ -126,7 +126,8 @@ test_a_push_comes_just_before_the_archive_is_deleted() {
 	need killat
 	releases v1 v2
 	again
-	run 'killat -after " remove .*tar.gz$" -run "st-push <again.json" st-prune file://$WORK/store --keep 1 --min-age 0 --no-consul --delete'
+	run 'killat -after " remove .*tar.gz$" -run "st-push <again.json" st-prune file://$WORK/store --keep 1 --min-age 0 --no-consul --delete |
+named'
 	run 'left; deploy store/latest 2>/dev/null; cat dest/version'
 }
 

@@ -4,9 +4,11 @@
 . "$(dirname "$0")/lib/harness.sh"
 # shellcheck source=tests/lib/servers.sh
 . "$TESTS/lib/servers.sh"
+# shellcheck source=tests/lib/units.sh
+. "$TESTS/lib/units.sh"
 
-UNIT=$ROOT/packaging/stretcher@.service
-CHANNEL_UNIT=$ROOT/packaging/stretcher-channel@.service
+export UNIT=$ROOT/packaging/stretcher@.service
+export CHANNEL_UNIT=$ROOT/packaging/stretcher-channel@.service
 
 # shellcheck disable=SC2119 # no further agent arguments
 setup() { start_consul; }
@@ -14,7 +16,7 @@ setup() { start_consul; }
 # start_unit NAME: does what systemd does with the unit's ExecStart, and like it leaves no signal ignored.
 start_unit() {
 	spawn "$1.log" perl -e '$SIG{HUP} = "DEFAULT"; exec @ARGV' \
-		env "$(sed -n 's/^Environment=//p' "$UNIT" | sed s/%i/unit/)" sh -c "exec $(sed -n 's/^ExecStart=//p' "$UNIT")"
+		env "$(unit_setting stretcher@unit Environment)" sh -c "exec $(unit_setting stretcher@unit ExecStart)"
 }
 
 # With KillMode=process, stopping the unit is KillSignal to its first process and to no other.
@@ -29,7 +31,7 @@ test_restarting_the_unit_ends_no_deploy_and_no_daemon() {
 	watch=$!
 	consul kv put deploy/unit "file://$WORK/v1.yml"
 	wait_for 'test -s daemon'
-	kill -s "$(sed -n 's/^KillSignal=SIG//p' "$UNIT" | grep . || echo TERM)" $watch
+	kill -s "$(unit_setting stretcher@unit KillSignal | grep . || echo TERM)" $watch
 	wait $watch || true
 	start_unit second
 	wait_for 'grep waiting second.log'
@@ -38,8 +40,7 @@ test_restarting_the_unit_ends_no_deploy_and_no_daemon() {
 	run 'grep ^Kill "$UNIT"; grep -c warning first.log; tail -qn 1 first.log second.log; ls post-ran; kill -0 "$(cat daemon)"'
 }
 
-# channel_command: prints that unit's ExecStart for the instance web, with its lines joined and systemd's escapes undone.
-channel_command() { perl -0ne 's/\\\n/ /g; s/%i/web/g; s/\$\$/\$/g; print /^ExecStart=(.*)/m' "$CHANNEL_UNIT"; }
+channel_command() { unit_setting stretcher-channel@web ExecStart; }
 
 # To stop this unit, systemd sends SIGTERM to its first process and waits for that.
 test_stopping_the_channel_unit_lets_the_deploy_be_reported() {

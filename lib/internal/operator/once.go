@@ -70,7 +70,12 @@ func (op *Operator) HasOnceHook(ctx context.Context) bool {
 
 func hasOnceHook(m *job.Manifest) bool { return hasHook(m, func(h job.Hook) bool { return h.Once }) }
 
+// hasHook looks at every list and at the health command.
 func hasHook(m *job.Manifest, match func(job.Hook) bool) bool {
-	hooks := slices.Concat(m.Commands.Hooks(job.PreHooks), m.Commands.Hooks(job.PostHooks))
-	return slices.ContainsFunc(hooks, match)
+	for _, list := range job.HookLists() {
+		if slices.ContainsFunc(m.Commands.Hooks(list), match) {
+			return true
+		}
+	}
+	return m.Health != nil && match(m.Health.Hook())
 }

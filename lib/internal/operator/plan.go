@@ -122,7 +122,7 @@ func newSetting(m *job.Manifest) string {
 		return "a once hook"
 	case hasHook(m, func(h job.Hook) bool { return h.Irreversible }):
 		return "an irreversible hook"
-	case hasHookWithOptions(m):
+	case hasHook(m, job.Hook.HasOptions):
 		return "a hook that is a map"
 	case m.Rollout != nil && m.Rollout.Waves != "":
 		return "waves of canaries"
@@ -131,15 +131,6 @@ func newSetting(m *job.Manifest) string {
 	default:
 		return ""
 	}
-}
-
-func hasHookWithOptions(m *job.Manifest) bool {
-	for _, list := range job.HookLists() {
-		if slices.ContainsFunc(m.Commands.Hooks(list), job.Hook.HasOptions) {
-			return true
-		}
-	}
-	return m.Health != nil && m.Health.Hook().HasOptions()
 }
 
 // manifestText returns the manifest from where st-pack left it, or else from its URL.
